@@ -15,7 +15,7 @@ from functools import cache
 from importlib.metadata import version
 
 import conformance
-from dynspec.engines.native import cache_folder
+from dynspec.engines.cache import cache_folder
 
 _SLOWEST_BUILDS = ("Chen_MSB2009", "Lang_PLOSComputBiol2024", "Smith_BMCSystBiol2013")
 

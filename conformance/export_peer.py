@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from conformance.export_checks import check_close, check_valid_petab
-from dynspec.engines.native import cache_folder
+from dynspec.engines.cache import cache_folder
 
 # Between them they need every rewrite that changes the model.
 PROBLEMS = {path.stem: path for path in sorted((Path(__file__).parent / "export_problems").glob("*.yaml"))}

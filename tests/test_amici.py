@@ -11,7 +11,7 @@ import scipy.linalg
 
 import dynspec
 from dynspec.cli import main
-from dynspec.engines.native import cache_folder
+from dynspec.engines.cache import cache_folder
 
 pytest.importorskip("amici")
 

@@ -5,24 +5,15 @@ array arguments. That cuts both its compile time and the cost of each of its man
 """
 
 import ctypes
-import hashlib
-import logging
-import os
-import re
 import typing
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numba
 import numpy as np
-import platformdirs
-from filelock import FileLock
 from llvmlite import ir
 from numba import types
-from numba.core import event
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -35,6 +26,8 @@ from numba.extending import (
 )
 from numpy.typing import NDArray
 
+from dynspec.engines.cache import kept_on_disk
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,7 +36,6 @@ Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
 _ADDRESS = ir.IntType(8).as_pointer()
 _FIELDS: dict[str, dict[str, tuple[int, Any]]] = {}
-_log = logging.getLogger("dynspec")
 
 
 class _StructType(types.Type):
@@ -177,13 +169,8 @@ class Entry:
     @cached_property
     def _native(self) -> Any:
         *arguments, status = map(_native_type, typing.get_type_hints(self._function).values())
-        folder = _solver_cache(self._function)
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            with _in_turn(folder, self._function), event.install_listener("numba:compile", _Announcer()):
-                return numba.cfunc(status(*arguments), cache=True, **_OPTIONS)(self._function)
-        finally:
-            numba.config.CACHE_DIR = usual
+        with kept_on_disk(self._function):
+            return numba.cfunc(status(*arguments), cache=True, **_OPTIONS)(self._function)
 
     @cached_property
     def address(self) -> int:
@@ -195,53 +182,3 @@ class Entry:
 
     def __call__(self, struct: Struct) -> int:
         return self._callable(struct.address)
-
-
-class _Announcer(event.Listener):
-    announced = False
-
-    def on_start(self, _: Any) -> None:
-        if not _Announcer.announced:
-            _Announcer.announced = True
-            _log.warning(
-                "Compiling dynspec's solver for this machine. Each part is compiled once, in 2 to 30 s."
-            )
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("DYNSPEC_CACHE") or platformdirs.user_cache_dir("dynspec"))
-
-
-def _in_turn(folder: Path, function: Callable[..., Any]) -> ExitStack:
-    """While an entry is not in the cache, one process compiles it and the others wait."""
-    turn = ExitStack()
-    if not any(folder.glob(f"*/*.{function.__name__}-*.nbc")):
-        with suppress(OSError):  # nobody can fill a read-only cache
-            turn.enter_context(FileLock(folder.with_suffix(".lock")))
-    return turn
-
-
-def _solver_cache(function: Callable[..., Any]) -> Path:
-    """numba notices edits to an entry's own file only, so the folder is named after all that it could call."""
-    reached, waiting = {}, [function.__module__]
-    while waiting:
-        if (module := waiting.pop()) not in reached:
-            reached[module], imported = _compiled_source(module)
-            waiting += imported
-    digest = hashlib.sha256("".join(reached[module] for module in sorted(reached)).encode())
-    return cache_folder() / f"solver-{digest.hexdigest()[:16]}"
-
-
-@cache
-def _compiled_source(module: str) -> tuple[str, list[str]]:
-    """A module's text and what it imports from dynspec; nothing, unless it has compiled code in it."""
-    path = Path(__file__).parents[2].joinpath(*module.split(".")).with_suffix(".py")
-    source = path.read_text("utf-8") if path.is_file() else ""
-    if not re.search(r"^\s*@(compiled|Entry|intrinsic)|\(Struct\):", source, re.MULTILINE):
-        return "", []
-    imports = re.findall(r"^from (dynspec[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE)
-    modules = [f"{parent}.{name}" for parent, names in imports for name in re.findall(r"\w+", names)]
-    return source, [*(parent for parent, _ in imports), *modules]

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from dynspec.engines.amici.translation import OTHER_ENGINE, Translation
-from dynspec.engines.native import cache_folder
+from dynspec.engines.cache import cache_folder
 from dynspec.formats.export.sbml import sbml_text
 from dynspec.problem.errors import RunError, bad_input
 

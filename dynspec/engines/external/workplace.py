@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numba
 
-from dynspec.engines.native import cache_folder
+from dynspec.engines.cache import cache_folder
 
 _WRITTEN = 1e9  # the files' time stamp: numba takes any other for an edit
 
