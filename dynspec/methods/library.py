@@ -10,7 +10,7 @@ import sympy
 from pydantic import Field, model_validator
 
 from dynspec.formats.formula import NAME, Scope, parse
-from dynspec.formats.spec.schema import Formula, Positive, Section, shorthand
+from dynspec.formats.sections import Formula, Positive, Section, shorthand
 from dynspec.problem import TIME, Expr, Parameter, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import names_in, number, substitute, symbol

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from dynspec.formats.document import Node
 from dynspec.formats.origin import Origin
-from dynspec.formats.spec.schema import Number, Section, shorthand
+from dynspec.formats.sections import Number, Section, shorthand
 from dynspec.methods.splits import training
 from dynspec.problem import Parameter, Problem, SpecError
 from dynspec.problem.errors import listing, suggest

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dynspec.formats.cells.base import Expression, Floats, Labels
 from dynspec.formats.cells.proportions import Cells, Proportions, augmented, binned
-from dynspec.formats.spec.cells_schema import CellsSpec
+from dynspec.formats.spec.schema.cells import CellsSpec
 from dynspec.formats.tables import Table
 from dynspec.problem import Location
 from dynspec.problem.errors import bad_input

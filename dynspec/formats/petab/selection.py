@@ -13,7 +13,7 @@ from dynspec.formats.document import Node, read_document
 from dynspec.formats.files import Files
 from dynspec.formats.petab.reader import read_petab
 from dynspec.formats.petab.sheets import split_list
-from dynspec.formats.spec.sections import _OR_EMPTY, Section, _or_one
+from dynspec.formats.sections import OR_EMPTY, Section, or_one
 from dynspec.formats.tables import Table, is_missing, match_name, read_table
 from dynspec.formats.validation import validate
 from dynspec.problem import Location, Problem
@@ -47,9 +47,9 @@ class _Document(Section):
     version: str = ""  # the key's earlier name
     criterion: Annotated[Literal["AIC", "AICc", "BIC"], _one_of(*_CRITERIA)]
     method: Annotated[Literal["forward", "backward", "brute_force", "lateral", "famos"], _one_of(*_METHODS)]
-    model_space_files: Annotated[list[str], _or_one({})] = Field(min_length=1)
-    candidate_space_arguments: Annotated[_Arguments, _OR_EMPTY] = Field(default_factory=_Arguments)
-    metaparameters: Annotated[dict[str, Annotated[list[str], Field(min_length=1)]], _OR_EMPTY] = Field(
+    model_space_files: Annotated[list[str], or_one({})] = Field(min_length=1)
+    candidate_space_arguments: Annotated[_Arguments, OR_EMPTY] = Field(default_factory=_Arguments)
+    metaparameters: Annotated[dict[str, Annotated[list[str], Field(min_length=1)]], OR_EMPTY] = Field(
         default_factory=dict
     )
 

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from dynspec.formats.files import Files
-from dynspec.formats.sbml.content import Content, read_content
+from dynspec.formats.sbml.content import Content
 from dynspec.formats.sbml.dynamics import Dynamics
+from dynspec.formats.sbml.elements import read_content
 from dynspec.formats.sbml.source import read_source
 from dynspec.problem import Expr, Location, Problem
 from dynspec.problem.errors import Mistakes, bad_input, suggest

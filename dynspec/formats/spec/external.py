@@ -12,8 +12,8 @@ import sympy
 
 from dynspec.formats.files import stored_bytes
 from dynspec.formats.formula import NAME
-from dynspec.formats.spec.external_schema import CommandSpec, PythonSpec
 from dynspec.formats.spec.schema import ModelSpec
+from dynspec.formats.spec.schema.external import CommandSpec, PythonSpec
 from dynspec.formats.spec.source import Key, Source
 from dynspec.problem import TIME, Location, Model, Problem, SpecError
 from dynspec.problem.errors import listing, suggest

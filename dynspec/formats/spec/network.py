@@ -4,7 +4,7 @@ import graphlib
 from dataclasses import replace
 
 from dynspec.formats.fcs import is_fcs
-from dynspec.formats.spec.network_schema import Interventions, NodeSpec
+from dynspec.formats.spec.schema.network import Interventions, NodeSpec
 from dynspec.formats.spec.source import Key, Source
 from dynspec.problem import Expr, Model, Problem
 from dynspec.problem.errors import listing, suggest

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.formats.formula import Scope, parse_call
-from dynspec.formats.spec.data import LABELS, Series
+from dynspec.formats.spec.data.tables import LABELS, Series
 from dynspec.formats.spec.schema import ObservableSpec
 from dynspec.formats.spec.source import Source
 from dynspec.formats.tables import is_missing, match_name

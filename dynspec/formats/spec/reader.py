@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from dynspec.formats.spec import dynamics, external, network, observables, space
-from dynspec.formats.spec.data import Series, first_values, read_data
+from dynspec.formats.spec.data.snapshots import read_snapshots
+from dynspec.formats.spec.data.tables import Series, first_values, read_data
 from dynspec.formats.spec.experiments import Changes, ExperimentReader
 from dynspec.formats.spec.inputs import Input, read_input
 from dynspec.formats.spec.parameters import read_parameter
 from dynspec.formats.spec.schema import ExperimentSpec, ModelSpec
-from dynspec.formats.spec.snapshots import read_snapshots
 from dynspec.formats.spec.source import Source
 from dynspec.formats.spec.stochastic import with_dynamics
 from dynspec.problem import DEFAULT_EXPERIMENT, Expr, Model, Parameter, Problem, SolverOptions, SpecError

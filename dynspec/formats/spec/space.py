@@ -8,10 +8,10 @@ import numpy as np
 from dynspec.formats.functions import Function
 from dynspec.formats.movies.correction import Mask
 from dynspec.formats.movies.stacks import SUFFIXES
-from dynspec.formats.spec.movies import MovieReader, read_mask
+from dynspec.formats.spec.data.movies import MovieReader, read_mask
 from dynspec.formats.spec.schema import ModelSpec
+from dynspec.formats.spec.schema.space import MovieOptions, SpaceSpec
 from dynspec.formats.spec.source import Key, Source
-from dynspec.formats.spec.space_schema import MovieOptions, SpaceSpec
 from dynspec.problem import Expr, Model, Problem, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import ZERO, number, symbol

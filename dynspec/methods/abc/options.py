@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from dynspec.formats.document import Node
 from dynspec.formats.origin import Origin
-from dynspec.formats.spec.sections import Number, Positive, Section, shorthand
+from dynspec.formats.sections import Number, Positive, Section, shorthand
 from dynspec.methods import variants
 from dynspec.methods.fields.options import ViewingOptions, alike_flaws, movie_flaws
 from dynspec.methods.splits import training
@@ -22,7 +22,7 @@ _LOWER_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, s
 _LEAST_BUDGET = 2  # populations: one to calibrate, and one generation
 
 
-def _or_just(key: str) -> shorthand:
+def or_just(key: str) -> shorthand:
     return shorthand(lambda value: {key: value} if isinstance(value, str) else value, {"type": "string"})
 
 
@@ -65,9 +65,9 @@ class AbcOptions(Section):
     """The next threshold is this quantile of the last generation's distances."""
     threshold: Number = Field(default=0.0, ge=0)
     """The distance at which to stop."""
-    summaries: dict[str, Annotated[SummarySpec, _or_just("formula")]] = Field(default_factory=dict)
+    summaries: dict[str, Annotated[SummarySpec, or_just("formula")]] = Field(default_factory=dict)
     """Statistics to compare in place of the data, by name."""
-    learn: Annotated[LearnSpec, _or_just("model")] | None = None
+    learn: Annotated[LearnSpec, or_just("model")] | None = None
     """Learn by regression which data inform the parameters."""
     variants: Variants | None = None
     """Rival models, by name. Each gets a posterior probability."""

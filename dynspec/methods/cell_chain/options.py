@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dynspec.formats.spec.cells_schema import Names
-from dynspec.formats.spec.sections import Number, Positive, Section, _or_just, shorthand
+from dynspec.formats.sections import Number, Positive, Section, or_just, shorthand
+from dynspec.formats.spec.schema.cells import Names
 from dynspec.methods.sample import options as sample
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest
@@ -45,9 +45,9 @@ class RespondersSpec(Section):
 class CellChainOptions(Section):
     """Sample each cell's own posterior, under a prior that is learned from the cells before it."""
 
-    expression: Annotated[ExpressionSpec | None, _or_just("file")] = None
+    expression: Annotated[ExpressionSpec | None, or_just("file")] = None
     """The cells' gene expression."""
-    responders: Annotated[RespondersSpec | None, _or_just("peak")] = None
+    responders: Annotated[RespondersSpec | None, or_just("peak")] = None
     """The peak that a cell must reach to be fitted."""
     initial: Annotated[dict[str, str], _OR_NAMES] = {}
     """State: the observable whose first value in each cell is that state's initial value."""

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dynspec.formats.cells.base import Floats
 from dynspec.formats.cells.entry import Counts
-from dynspec.formats.spec.cells_schema import COMPUTED, CountsSpec
+from dynspec.formats.spec.schema.cells import COMPUTED, CountsSpec
 from dynspec.methods.base import UnitResult
 from dynspec.problem import RunError
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict
 
-from dynspec.formats.spec.sections import Section
+from dynspec.formats.sections import Section
 from dynspec.problem import Problem
 
 

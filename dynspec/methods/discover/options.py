@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dynspec.formats.spec.schema import Positive, Section
+from dynspec.formats.sections import Positive, Section
 from dynspec.methods import library
 from dynspec.methods.library import OR_ONE, Flaw, Library, LibraryEntry, Vocabulary
 from dynspec.methods.splits import training

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dynspec.formats.spec.schema import Number, Section
+from dynspec.formats.sections import Number, Section
 from dynspec.methods.library import Flaw
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest

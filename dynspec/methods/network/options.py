@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from dynspec.formats.spec.schema import Number, Section
+from dynspec.formats.sections import Number, Section
 from dynspec.methods.variants import Flaws, Names
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest

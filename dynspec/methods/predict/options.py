@@ -8,8 +8,8 @@ from pydantic import Field
 from dynspec.formats.document import Node
 from dynspec.formats.ensembles import Ensemble, read_ensemble
 from dynspec.formats.origin import Origin
+from dynspec.formats.sections import Section, shorthand
 from dynspec.formats.spec.further_experiments import FurtherExperiment, with_experiments
-from dynspec.formats.spec.schema import Section, shorthand
 from dynspec.formats.variables import parse_variables
 from dynspec.methods.grids import Grid, grid_values
 from dynspec.methods.sample.options import improper_priors

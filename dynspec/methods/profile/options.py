@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dynspec.formats.spec.sections import _OR_EMPTY, Bound, Formula, Section, _or_just, _or_one
+from dynspec.formats.sections import OR_EMPTY, Bound, Formula, Section, or_just, or_one
 from dynspec.formats.variables import parse_variables
 from dynspec.methods.fit.options import FitOptions
 from dynspec.methods.fit.options import flaws as fit_flaws
@@ -26,15 +26,15 @@ class ProfiledPrediction(Section):
     """Needed if the formula's value depends on which of several experiments is meant."""
 
 
-_Prediction = Annotated[ProfiledPrediction, _or_just("formula")]
+_Prediction = Annotated[ProfiledPrediction, or_just("formula")]
 
 
 class ProfileOptions(Section):
     """Find confidence intervals by profile likelihood, and what the data leave undetermined."""
 
-    parameters: Annotated[list[str], _or_one({"type": "string"})] | None = None
+    parameters: Annotated[list[str], or_one({"type": "string"})] | None = None
     """The parameters to profile. By default, all that are estimated."""
-    predictions: Annotated[dict[str, _Prediction], _OR_EMPTY] = Field(default_factory=dict)
+    predictions: Annotated[dict[str, _Prediction], OR_EMPTY] = Field(default_factory=dict)
     """Further quantities to profile, by a name of your choice."""
     level: float = Field(default=0.95, ge=0.5, le=0.999999)
     """The confidence level of the intervals."""

@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dynspec.formats.spec.schema import Positive, Section
-from dynspec.formats.spec.sections import any_spelling
+from dynspec.formats.sections import Positive, Section, any_spelling
 from dynspec.methods.splits import training
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from dynspec.formats.spec.schema import Number, Section, shorthand
+from dynspec.formats.sections import Number, Section, shorthand
 from dynspec.methods.criteria import CRITERIA, Criterion
 from dynspec.methods.fit.options import FitOptions
 from dynspec.methods.fit.options import flaws as fit_flaws

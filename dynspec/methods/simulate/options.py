@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from pydantic import Field
 
-from dynspec.formats.spec.schema import Number, Section
+from dynspec.formats.sections import Number, Section
 from dynspec.formats.variables import axis_of, parse_variables
 from dynspec.methods.grids import Grid, grid_values
 from dynspec.problem import Observable, Problem, SpecError

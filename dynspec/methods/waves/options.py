@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from dynspec.formats.spec.schema import Number, Positive, Section
+from dynspec.formats.sections import Number, Positive, Section
 from dynspec.methods.fields.options import (
     WEIGHTS,
     Feature,

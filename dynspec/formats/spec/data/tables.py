@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.formats.cells.reading import is_anndata
-from dynspec.formats.spec.cells import read_cells
+from dynspec.formats.spec.data.cells import read_cells
+from dynspec.formats.spec.data.traces import prepared, with_cell_column
 from dynspec.formats.spec.external import axes
 from dynspec.formats.spec.schema import DataSpec
 from dynspec.formats.spec.source import Source
-from dynspec.formats.spec.traces import prepared, with_cell_column
 from dynspec.formats.tables import Table, is_missing, match_name, read_table
 from dynspec.problem import Location, SpecError
 from dynspec.problem.errors import listing, suggest

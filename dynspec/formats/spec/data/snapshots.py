@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.formats.fcs import is_fcs, read_fcs
-from dynspec.formats.spec.data import LABELS
+from dynspec.formats.spec.data.tables import LABELS
 from dynspec.formats.spec.network import node_specs
 from dynspec.formats.spec.schema import DataSpec
 from dynspec.formats.spec.source import Source

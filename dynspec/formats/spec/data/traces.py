@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from dynspec.formats.spec.traces_schema import TracesSpec
+from dynspec.formats.spec.schema.traces import TracesSpec
 from dynspec.formats.tables import Table, match_name
 from dynspec.problem import Location
 from dynspec.problem.errors import bad_input, listing, suggest
 from dynspec.problem.grouping import rows_by
 
 if TYPE_CHECKING:
-    from dynspec.formats.spec.data import Series
+    from dynspec.formats.spec.data.tables import Series
 
 _OF_A_ROW = ("time", "experiment", "replicate", "split", "sd")
 _ROUNDING = 1e-9

@@ -9,8 +9,8 @@ from dynspec.formats.cells.base import CellFile, Expression, Labels, label_text
 from dynspec.formats.cells.entry import CellEntry, Counts
 from dynspec.formats.cells.proportions import Cells
 from dynspec.formats.cells.reading import open_cells
-from dynspec.formats.spec.cells_schema import COMPUTED, CellsSpec, CountsSpec
 from dynspec.formats.spec.schema import DataSpec
+from dynspec.formats.spec.schema.cells import COMPUTED, CellsSpec, CountsSpec
 from dynspec.formats.spec.source import Key, Source
 from dynspec.formats.tables import match_name
 from dynspec.problem.errors import Mistakes, bad_input, listing, suggest

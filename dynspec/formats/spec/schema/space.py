@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from dynspec.formats.spec.sections import _SCALAR, Number, Positive, Section, _or_one, any_spelling, shorthand
+from dynspec.formats.sections import SCALAR, Number, Positive, Section, any_spelling, or_one, shorthand
 
 _Count = Annotated[int, Field(ge=1)]
 _OTHER_BOUNDARIES = dict.fromkeys(("noflux", "zero-flux", "neumann"), "no-flux")
@@ -22,9 +22,7 @@ def _numbered(names: Any) -> Any:
 class SpaceSpec(Section):
     """Makes each state a field, and `laplace(u)` a function."""
 
-    shape: Annotated[Annotated[list[_Count], Field(min_length=1, max_length=2)], _or_one(_SCALAR)] | None = (
-        None
-    )
+    shape: Annotated[Annotated[list[_Count], Field(min_length=1, max_length=2)], or_one(SCALAR)] | None = None
     """[cells] for a line, or [rows, columns] for a plane. By default, the first movie's."""
     spacing: Positive | None = None
     """The width of a cell. By default the first movie's pixel size, or else 1."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from dynspec.formats.spec.sections import Bound, Number, Positive, Section, _or_just
+from dynspec.formats.sections import Bound, Number, Positive, Section, or_just
 
 
 class ThinSpec(Section):
@@ -23,7 +23,7 @@ class TracesSpec(Section):
     """The width of a centred moving average, in units of time."""
     crop: tuple[Bound, Bound] | None = None
     """[first, last]: the times to keep."""
-    thin: Annotated[ThinSpec | None, _or_just("every")] = None
+    thin: Annotated[ThinSpec | None, or_just("every")] = None
     """Keeps one value in so many."""
 
     @model_validator(mode="after")

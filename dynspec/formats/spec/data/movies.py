@@ -11,8 +11,8 @@ from dynspec.formats.movies.axes import Frames, name_axes
 from dynspec.formats.movies.correction import Correction, Floats, Mask, Reader, bright_region, sampled
 from dynspec.formats.movies.stacks import open_stack, readable
 from dynspec.formats.spec.schema import DataSpec
+from dynspec.formats.spec.schema.space import SpaceSpec
 from dynspec.formats.spec.source import Key, Source
-from dynspec.formats.spec.space_schema import SpaceSpec
 from dynspec.problem import SpecError
 from dynspec.problem.errors import bad_input, listing, suggest
 from dynspec.problem.fields import Movie, Space

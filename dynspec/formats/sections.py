@@ -26,7 +26,7 @@ class shorthand:
         return {"anyOf": [self.schema, handler(schema)]}
 
 
-_SCALAR = {"type": ["string", "number"]}
+SCALAR = {"type": ["string", "number"]}
 
 
 def any_spelling(other_names: Mapping[str, str]) -> BeforeValidator:
@@ -41,20 +41,20 @@ def any_spelling(other_names: Mapping[str, str]) -> BeforeValidator:
     return BeforeValidator(usual)
 
 
-def _or_just(key: str) -> shorthand:
-    return shorthand(lambda value: {key: value} if isinstance(value, str) else value, _SCALAR)
+def or_just(key: str) -> shorthand:
+    return shorthand(lambda value: {key: value} if isinstance(value, str) else value, SCALAR)
 
 
-def _or_one(schema: dict[str, Any]) -> shorthand:
+def or_one(schema: dict[str, Any]) -> shorthand:
     return shorthand(lambda value: value if isinstance(value, list) else [value], schema)
 
 
-_OR_EMPTY = shorthand(lambda value: {} if value is None else value, {"type": "null"})
+OR_EMPTY = shorthand(lambda value: {} if value is None else value, {"type": "null"})
 Formula = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
-Formulas = Annotated[dict[str, Formula], _OR_EMPTY]
+Formulas = Annotated[dict[str, Formula], OR_EMPTY]
 # YAML 1.1 tools read 1e-3 as text, so the schema must allow that.
-Number = Annotated[float, Field(allow_inf_nan=False), WithJsonSchema(_SCALAR)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), WithJsonSchema(_SCALAR)]
+Number = Annotated[float, Field(allow_inf_nan=False), WithJsonSchema(SCALAR)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), WithJsonSchema(SCALAR)]
 Bound = Annotated[
-    float, shorthand(lambda value: value.replace(".inf", "inf") if isinstance(value, str) else value, _SCALAR)
+    float, shorthand(lambda value: value.replace(".inf", "inf") if isinstance(value, str) else value, SCALAR)
 ]

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from dynspec.formats.spec.sections import _SCALAR, Number, Positive, Section, _or_one
+from dynspec.formats.sections import SCALAR, Number, Positive, Section, or_one
 
 COMPUTED = ("total_counts", "pct_counts_mt")  # what can be regressed out without being a column
-Names = Annotated[list[str], _or_one(_SCALAR)]
+Names = Annotated[list[str], or_one(SCALAR)]
 
 
 class CountsSpec(Section):

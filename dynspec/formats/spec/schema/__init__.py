@@ -6,24 +6,24 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema, model_validator
 
-from dynspec.formats.spec.cells_schema import CellsSpec
-from dynspec.formats.spec.external_schema import CommandSpec, PythonSpec
-from dynspec.formats.spec.network_schema import Interventions, NetworkSpec
-from dynspec.formats.spec.sections import (
-    _OR_EMPTY,
-    _SCALAR,
+from dynspec.formats.sections import (
+    OR_EMPTY,
+    SCALAR,
     Bound,
     Formula,
     Formulas,
     Number,
     Positive,
     Section,
-    _or_just,
-    _or_one,
+    or_just,
+    or_one,
     shorthand,
 )
-from dynspec.formats.spec.space_schema import MovieOptions, SpaceSpec
-from dynspec.formats.spec.traces_schema import TracesSpec
+from dynspec.formats.spec.schema.cells import CellsSpec
+from dynspec.formats.spec.schema.external import CommandSpec, PythonSpec
+from dynspec.formats.spec.schema.network import Interventions, NetworkSpec
+from dynspec.formats.spec.schema.space import MovieOptions, SpaceSpec
+from dynspec.formats.spec.schema.traces import TracesSpec
 
 FORMAT_VERSION = 1
 _OR_TRUE = shorthand(
@@ -37,7 +37,7 @@ class ReactionSpec(Section):
     """As in `A + 2 B -> C`, or with `<->`. A side may be empty."""
     rate: Formula | None = None
     """The whole flux; for `<->`, the net flux."""
-    mass_action: Annotated[list[Formula], _or_one(_SCALAR)] | None = None
+    mass_action: Annotated[list[Formula], or_one(SCALAR)] | None = None
     """The rate constant, or [forward, backward] for `<->`. It multiplies the product of the reactants."""
 
     @model_validator(mode="after")
@@ -87,17 +87,17 @@ class ModelSpec(Section):
     """Name: initial value, a formula of parameters."""
     odes: Formulas = {}
     """State: its rate of change, to which the reactions add."""
-    reactions: Annotated[dict[str, ReactionSpec], _OR_EMPTY] = {}
+    reactions: Annotated[dict[str, ReactionSpec], OR_EMPTY] = {}
     """Named reactions."""
     define: Formulas = {}
     """Name: a formula that holds at all times."""
     constants: Formulas = {}
     """Name: a formula that is computed once, when an experiment starts."""
-    functions: Annotated[dict[str, Annotated[FunctionSpec, _or_just("formula")]], _OR_EMPTY] = {}
+    functions: Annotated[dict[str, Annotated[FunctionSpec, or_just("formula")]], OR_EMPTY] = {}
     """As in `hill(x, K, n): x^n / (K^n + x^n)`."""
-    inputs: Annotated[dict[str, Annotated[InputSpec, _or_just("file")]], _OR_EMPTY] = {}
+    inputs: Annotated[dict[str, Annotated[InputSpec, or_just("file")]], OR_EMPTY] = {}
     """Name: a function of time, interpolated from a table."""
-    events: Annotated[dict[str, EventSpec], _OR_EMPTY] = {}
+    events: Annotated[dict[str, EventSpec], OR_EMPTY] = {}
     """Named changes of states, which happen when a condition turns true."""
     sbml: str | None = None
     """An SBML file, in place of the keys above."""
@@ -109,7 +109,7 @@ class ModelSpec(Section):
     """A simulator of your own in place of equations: an outside program."""
     dynamics: Literal["ode", "jump", "langevin"] = "ode"
     """`jump` fires the reactions one by one, at random; `langevin` approximates that for large counts."""
-    space: Annotated[SpaceSpec | None, _OR_EMPTY] = None
+    space: Annotated[SpaceSpec | None, OR_EMPTY] = None
     """A line or a plane, on which the states are fields."""
     noise: Formulas = {}
     """Of a model in space. State: the amplitude of the white noise that drives it."""
@@ -146,7 +146,7 @@ class ObservableSpec(Section):
 
 
 class ChangeSpec(Section):
-    at: Annotated[list[Number], _or_one(_SCALAR)]
+    at: Annotated[list[Number], or_one(SCALAR)]
     """A time, or a list of times."""
     set: Formulas = {}
     """State or parameter: its new value."""
@@ -209,7 +209,7 @@ class SolverSpec(Section):
     """The JIT engine's integration method."""
     gradient: Literal["auto", "forward", "adjoint"] = "auto"
     """How the gradient is computed."""
-    rtol: Annotated[float, Field(ge=1e-14, le=0.1), WithJsonSchema(_SCALAR)] | None = None
+    rtol: Annotated[float, Field(ge=1e-14, le=0.1), WithJsonSchema(SCALAR)] | None = None
     """The relative error allowed in one step."""
     atol: Positive | None = None
     """The absolute error allowed in one step. By default it follows each state's own scale."""
@@ -219,7 +219,7 @@ class SolverSpec(Section):
     """How many threads one evaluation spreads its experiments over."""
 
 
-_Data = Annotated[DataSpec, _or_just("file")]
+_Data = Annotated[DataSpec, or_just("file")]
 
 
 class Spec(Section):
@@ -237,17 +237,17 @@ class Spec(Section):
     """The dynamics."""
     petab: str | None = None
     """A PEtab problem, in place of model, observables, experiments and data."""
-    parameters: Annotated[dict[str, Annotated[ParameterSpec, _or_just("value")]], _OR_EMPTY] = {}
+    parameters: Annotated[dict[str, Annotated[ParameterSpec, or_just("value")]], OR_EMPTY] = {}
     """Name: a number, which is fixed, or bounds or a prior, to be estimated."""
-    observables: Annotated[dict[str, Annotated[ObservableSpec, _or_just("formula")]], _OR_EMPTY] = {}
+    observables: Annotated[dict[str, Annotated[ObservableSpec, or_just("formula")]], OR_EMPTY] = {}
     """What is measured. With none, data columns named like states observe them."""
-    experiments: Annotated[dict[str, Annotated[ExperimentSpec, _OR_EMPTY]], _OR_EMPTY] = {}
+    experiments: Annotated[dict[str, Annotated[ExperimentSpec, OR_EMPTY]], OR_EMPTY] = {}
     """Named conditions under which the model is run."""
-    data: Annotated[list[_Data], _or_one({"type": ["string", "object"]})] = []
+    data: Annotated[list[_Data], or_one({"type": ["string", "object"]})] = []
     """One table of measurements, or a list of them."""
     tasks: list[Any] | None = None
     """What to find out, in order."""
     seed: Annotated[int, Field(ge=0)] = 0
     """All random numbers follow from it."""
-    solver: Annotated[SolverSpec, _OR_EMPTY] = SolverSpec.model_construct()
+    solver: Annotated[SolverSpec, OR_EMPTY] = SolverSpec.model_construct()
     """Engine and tolerances."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from dynspec.formats.spec.sections import _OR_EMPTY, Number, Positive, Section, _or_one, shorthand
+from dynspec.formats.sections import OR_EMPTY, Number, Positive, Section, or_one, shorthand
 
 
 def _or_names(value: Any) -> shorthand:
@@ -20,7 +20,7 @@ def _or_names(value: Any) -> shorthand:
     return shorthand(expand, {"type": ["array", "string"]})
 
 
-_Names = Annotated[list[str], _or_one({"type": "string"})]
+_Names = Annotated[list[str], or_one({"type": "string"})]
 
 
 class NodeSpec(Section):
@@ -36,7 +36,7 @@ class NodeSpec(Section):
     """A value below it counts as censored. By default, it follows from the zeros and negative values."""
 
 
-NetworkSpec = Annotated[dict[str, Annotated[NodeSpec, _OR_EMPTY]], _or_names(None)]
+NetworkSpec = Annotated[dict[str, Annotated[NodeSpec, OR_EMPTY]], _or_names(None)]
 
 
 class Interventions(Section):

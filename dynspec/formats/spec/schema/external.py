@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from dynspec.formats.spec.sections import Positive, Section, shorthand
+from dynspec.formats.sections import Positive, Section, shorthand
 
 
 def _along_time(value: Any) -> Any:

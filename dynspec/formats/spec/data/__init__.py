@@ -1,0 +1,1 @@
+"""The entries of `data`: one module for each kind of file."""
