@@ -19,7 +19,7 @@ from scipy.special import ndtr
 import dynspec
 from conformance import abc_problems as problems
 from conformance.abc_running import infer
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 
 NAMES, SD, GENERATIONS = ["forward", "backward"], 0.02, 7
 # A process's peak starts from that of its parent, so a small one stands in between.

@@ -23,10 +23,10 @@ import pandas
 
 from conformance.cell_populations import SPECS
 from conformance.cell_running import HEADER, row, run_calcium, smallest_ess
-from dynspec.methods import mixing
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.population import problem_of, screen
 from dynspec.methods.cell_chain.transfer import LearnedPosterior
+from dynspec.methods.posterior import mixing
 from dynspec.methods.sample.posterior import LogDensity, Posterior
 
 STAN_ORDER = "L Katp KoffPLC Vplc Kip3sq KoffIP3 a dinh Ke d1 d5 epr eta2 eta3 c0 k3sq sigma".split()  # noqa: SIM905

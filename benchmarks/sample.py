@@ -19,9 +19,9 @@ from threadpoolctl import threadpool_limits
 
 import dynspec
 from benchmarks.peer import Peer, first_gradient_seconds, problem_file
-from dynspec.methods import mixing
 from dynspec.methods.base import Context
 from dynspec.methods.fit.task import best_fit
+from dynspec.methods.posterior import mixing
 from dynspec.methods.sample import task
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.rounds import Serial

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import stats
 
 import dynspec
-from dynspec.methods.forward import ForwardModel
+from dynspec.methods.forward.model import ForwardModel
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import Posterior
 from dynspec.methods.sample.rounds import Serial, sample

@@ -12,10 +12,10 @@ import scipy.linalg
 import scipy.stats
 
 from dynspec.methods.base import Context
-from dynspec.methods.criteria import CRITERIA
 from dynspec.methods.predict import task as predict
 from dynspec.methods.select import task as select
-from dynspec.methods.variants import Variant
+from dynspec.methods.shared.criteria import CRITERIA
+from dynspec.methods.shared.variants import Variant
 from dynspec.runs.executor import TaskExecutor
 from dynspec.runs.progress import Reporter
 from dynspec.runs.tasks import load_with_tasks

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pypesto
 
     from dynspec.formats.export import Exported
-    from dynspec.methods.trajectories import Trajectories
+    from dynspec.methods.forward.trajectories import Trajectories
     from dynspec.objective.objective import Objective
     from dynspec.runs.folder import Run
     from dynspec.runs.progress import Reporter
@@ -101,7 +101,7 @@ class LoadedProblem:
         self, parameters: Mapping[str, float] | None = None, gradient: bool = False, engine: str | None = None
     ) -> dict[str, Any]:
         """`nllh`, `chi2`, `log_prior` and, if asked, `gradient`. Everything is in natural units."""
-        from dynspec.methods.evaluation import evaluate
+        from dynspec.methods.forward.evaluation import evaluate
 
         self._require_data()
         return evaluate(self.solved_by(engine), parameters or {}, gradient)
@@ -113,7 +113,7 @@ class LoadedProblem:
 
         pyPESTO's samplers need `jacobian`, or they draw from another posterior. Its optimisers must not have it.
         """
-        from dynspec.methods.pypesto_adapter import to_pypesto
+        from dynspec.methods.shared.pypesto_adapter import to_pypesto
 
         return to_pypesto(self.objective(engine), priors, jacobian=jacobian)
 
@@ -153,7 +153,7 @@ class LoadedProblem:
 
     @cached_property
     def _trajectories(self) -> "Trajectories":
-        from dynspec.methods.trajectories import Trajectories
+        from dynspec.methods.forward.trajectories import Trajectories
 
         return Trajectories(self.symbolic, self.study.seed)
 

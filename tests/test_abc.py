@@ -171,7 +171,7 @@ def test_a_tempered_population_is_not_the_posterior(tmp_path):
 
 
 def test_the_limit_on_time_holds_inside_a_batch(tmp_path, monkeypatch):
-    from dynspec.methods.forward import ForwardModel
+    from dynspec.methods.forward.model import ForwardModel
 
     clock, simulate = [0.0], ForwardModel.__call__
 

@@ -19,7 +19,7 @@ from dynspec.methods.abc.proposal import Kernel, Proposal, Standard
 from dynspec.methods.abc.sampler import Perturbation
 from dynspec.methods.abc.summaries import Summary
 from dynspec.methods.abc.tempering import PredictedAcceptance
-from dynspec.methods.forward import ForwardModel
+from dynspec.methods.forward.model import ForwardModel
 from dynspec.problem.noise import families
 
 

@@ -12,7 +12,7 @@ from dynspec.formats.formula import Scope, parse
 from dynspec.methods.discover import options
 from dynspec.methods.discover.candidate import Candidate
 from dynspec.methods.discover.findings import sum_text
-from dynspec.methods.library import Term
+from dynspec.methods.shared.library import Term
 from tests.tasks import do
 
 SPECS = Path(__file__).parent.parent / "specs"

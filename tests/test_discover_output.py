@@ -10,7 +10,7 @@ import dynspec
 from dynspec.formats.formula import Scope, parse
 from dynspec.methods.discover.candidate import Candidate
 from dynspec.methods.discover.findings import sum_text
-from dynspec.methods.library import Term
+from dynspec.methods.shared.library import Term
 from dynspec.problem import Parameter
 from tests.tasks import do
 

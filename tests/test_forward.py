@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import dynspec
-from dynspec.methods.forward import ForwardModel
-from dynspec.methods.predictions import unmeasured
+from dynspec.methods.forward.model import ForwardModel
+from dynspec.methods.forward.predictions import unmeasured
 
 CONVERSION = """
     model:

@@ -16,9 +16,9 @@ from dynspec.engines.kernel import kernel
 from dynspec.engines.stochastic.intervals import UNTIL, Intervals
 from dynspec.engines.symbolic import CLOCK, Lowering
 from dynspec.formats.formula import Scope, parse
-from dynspec.methods.forward import ForwardModel
-from dynspec.methods.predictions import unmeasured
-from dynspec.methods.trajectories import Trajectories
+from dynspec.methods.forward.model import ForwardModel
+from dynspec.methods.forward.predictions import unmeasured
+from dynspec.methods.forward.trajectories import Trajectories
 from dynspec.problem.expressions import symbol
 
 UNLIKELY = 1e-4  # a p-value; every test is seeded

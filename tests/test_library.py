@@ -3,7 +3,7 @@ import sympy
 
 import dynspec
 from dynspec.formats.formula import Scope, parse
-from dynspec.methods.library import LibraryEntry, Vocabulary, flaws, lower
+from dynspec.methods.shared.library import LibraryEntry, Vocabulary, flaws, lower
 from dynspec.problem import Parameter
 
 XY = Vocabulary(["x", "y"], ["x", "y"])

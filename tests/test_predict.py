@@ -8,7 +8,7 @@ from scipy import stats
 
 import dynspec
 from dynspec.methods.base import Outcome
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 
 TIMES, VALUES, SD, Z = np.arange(5.0), np.array([1.2, 1.9, 3.3, 3.8, 5.1]), 0.5, 1.959964
 LINE = """

@@ -11,7 +11,7 @@ from scipy import stats
 import dynspec
 from conformance import calibration
 from dynspec.engines import kernel
-from dynspec.methods import mixing
+from dynspec.methods.posterior import mixing
 from dynspec.methods.sample.convergence import assess
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import LogDensity, Posterior

@@ -26,7 +26,7 @@ from conformance import sbml as suite
 from dynspec.formats.files import Files
 from dynspec.formats.sbml.mathml import product
 from dynspec.formats.sbml.reader import read_sbml
-from dynspec.methods.trajectories import Trajectories
+from dynspec.methods.forward.trajectories import Trajectories
 from dynspec.problem import Experiment, Period, Problem
 
 

@@ -14,7 +14,7 @@ from select_samples import NAMES, least_nllh, measured, save_spec, subsets
 
 import dynspec
 from dynspec.methods.select.space import Family, Setting, Subspace
-from dynspec.methods.variants import Variant
+from dynspec.methods.shared.variants import Variant
 
 SPECS = Path(__file__).parent.parent / "specs"
 FEW = {"starts": 3}

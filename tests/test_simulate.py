@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynspec
-from dynspec.methods.grids import grid_values
+from dynspec.methods.shared.grids import grid_values
 from dynspec.runs.tasks import load_with_tasks
 from tests.tasks import do
 

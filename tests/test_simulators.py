@@ -16,7 +16,7 @@ from dynspec.engines.external import attempts, process
 from dynspec.methods.abc import task as abc
 from dynspec.methods.abc.options import AbcOptions
 from dynspec.methods.base import Context
-from dynspec.methods.forward import ForwardModel
+from dynspec.methods.forward.model import ForwardModel
 
 DECAY = """
     import numpy as np

@@ -19,7 +19,7 @@ def main(arguments: argparse.Namespace) -> int:
     from dynspec.api import load
     from dynspec.formats.values import read_values
     from dynspec.methods.check.checks import check_likelihood, check_trajectories
-    from dynspec.methods.grids import GRID_FORMS, grid_values
+    from dynspec.methods.shared.grids import GRID_FORMS, grid_values
     from dynspec.problem.errors import Location, bad_input
 
     problem = load(arguments.spec, dict(arguments.overrides)).solved_by(arguments.engine)

@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from dynspec.api import load
     from dynspec.formats.values import read_values
+    from dynspec.methods.forward.trajectories import Trajectories
     from dynspec.methods.simulate.scans import joined, settings_of
-    from dynspec.methods.trajectories import Trajectories
     from dynspec.runs.tables import table_csv
 
     loaded = load(arguments.spec, dict(arguments.overrides), allow_code=arguments.allow_code)
@@ -51,7 +51,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _options(arguments: argparse.Namespace, problem: Any) -> Any:
     """The flags, checked as the options of a `simulate` task."""
-    from dynspec.methods.grids import GRID_FORMS, grid_values
+    from dynspec.methods.shared.grids import GRID_FORMS, grid_values
     from dynspec.methods.simulate.options import SimulateOptions, flaws
     from dynspec.problem.errors import Location, Mistakes
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 
 from dynspec.formats.files import Content
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 from dynspec.problem import Problem
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 
 POSTERIOR = "posterior.nc"
 _DIMENSIONS = ("chain", "draw")

@@ -15,7 +15,7 @@ from dynspec.formats.permission import permitted, permitted_problem
 from dynspec.formats.study import Study
 from dynspec.formats.validation import validate
 from dynspec.methods import METHODS
-from dynspec.methods.variants import Variant
+from dynspec.methods.shared.variants import Variant
 from dynspec.problem import Location, Problem, SpecError
 from dynspec.problem.errors import Mistakes, suggest
 from dynspec.problem.fields import FIELD_TASKS

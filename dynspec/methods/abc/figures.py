@@ -12,9 +12,17 @@ from dynspec.methods.abc.checks import Check
 from dynspec.methods.abc.inference import Inference
 from dynspec.methods.abc.learning import Learned
 from dynspec.methods.base import Plot
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, MUTED, add_legend, literal, name_panel, panels
-from dynspec.methods.posterior_figures import make_logarithmic, spans_decades
-from dynspec.methods.posterior_summary import quantiles
+from dynspec.methods.posterior.figures import make_logarithmic, spans_decades
+from dynspec.methods.posterior.summary import quantiles
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    MUTED,
+    add_legend,
+    literal,
+    name_panel,
+    panels,
+)
 from dynspec.problem.grouping import rows_by
 
 _MOST_TARGETS = 24

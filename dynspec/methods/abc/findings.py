@@ -7,8 +7,8 @@ import numpy as np
 from dynspec.methods.abc.checks import Check
 from dynspec.methods.abc.inference import Inference
 from dynspec.methods.abc.options import AbcOptions, without_noise
-from dynspec.methods.paths import clipping_doubt
-from dynspec.methods.posterior_summary import quantiles
+from dynspec.methods.forward.paths import clipping_doubt
+from dynspec.methods.posterior.summary import quantiles
 from dynspec.problem.errors import listing
 
 _FEWEST_EFFECTIVE = 100

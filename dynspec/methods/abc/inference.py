@@ -12,7 +12,7 @@ from dynspec.methods.abc.learning import Learned
 from dynspec.methods.abc.models import Models
 from dynspec.methods.abc.particles import Generation, Particles
 from dynspec.methods.abc.result import Stop
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from dynspec.methods.abc.noise import NoiseModel
 from dynspec.methods.abc.options import SummarySpec
 from dynspec.methods.abc.summaries import Summary
 from dynspec.methods.fields.statistics import FeatureModel, FeatureProblem
-from dynspec.methods.forward import ForwardModel
-from dynspec.methods.splits import training
+from dynspec.methods.forward.model import ForwardModel
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Measurements, Problem
 from dynspec.problem.priors import Prior
 

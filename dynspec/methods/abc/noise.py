@@ -9,7 +9,7 @@ from dynspec.engines.kernel import Kernel, kernel
 from dynspec.engines.native import Floats
 from dynspec.engines.readout import evaluate_all
 from dynspec.engines.symbolic import Lowering
-from dynspec.methods.measuring import measure
+from dynspec.methods.forward.measuring import measure
 from dynspec.objective.censoring import Censored, censor
 from dynspec.objective.likelihood import COUNT_ROUNDING
 from dynspec.objective.observations import NLL, PARTS, SUPPORTS, noise_kernels

@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, Field
 from dynspec.formats.document import Node
 from dynspec.formats.origin import Origin
 from dynspec.formats.sections import Number, Positive, Section, shorthand
-from dynspec.methods import variants
 from dynspec.methods.fields.options import ViewingOptions, alike_flaws, movie_flaws
-from dynspec.methods.splits import training
-from dynspec.methods.variants import Flaws, Variant, Variants
+from dynspec.methods.shared import variants
+from dynspec.methods.shared.splits import training
+from dynspec.methods.shared.variants import Flaws, Variant, Variants
 from dynspec.problem import Problem, SpecError
 from dynspec.problem.errors import listing
 from dynspec.problem.rewriting import without_implied_noise

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from dynspec.methods.posterior_summary import Marginal
+from dynspec.methods.posterior.summary import Marginal
 
 Stop = Literal["temperature", "threshold", "max_simulations", "max_seconds", "max_generations"]
 

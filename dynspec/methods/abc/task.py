@@ -14,9 +14,9 @@ from dynspec.methods.abc.result import AbcResult
 from dynspec.methods.abc.smc import infer
 from dynspec.methods.base import Context, Outcome
 from dynspec.methods.fields.statistics import with_features
-from dynspec.methods.posterior_figures import posterior_plots
-from dynspec.methods.posterior_summary import summarise, summary_table
-from dynspec.methods.splits import training
+from dynspec.methods.posterior.figures import posterior_plots
+from dynspec.methods.posterior.summary import summarise, summary_table
+from dynspec.methods.shared.splits import training
 from dynspec.problem.rewriting import without_implied_noise
 
 

@@ -15,7 +15,7 @@ from dynspec.methods.cell_chain.expression import Genes
 from dynspec.methods.cell_chain.fitting import unpacked
 from dynspec.methods.cell_chain.population import Population
 from dynspec.methods.cell_chain.prediction import SOURCES
-from dynspec.methods.drawing import COLOURS, MUTED, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import COLOURS, MUTED, add_legend, literal, name_panel, panels
 from dynspec.problem import Measurements
 
 _MOST_PARAMETERS = 24

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.engines.native import Floats
-from dynspec.methods import mixing
 from dynspec.methods.base import UnitResult
 from dynspec.methods.cell_chain import courses
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.population import problem_of
 from dynspec.methods.cell_chain.transfer import LearnedPosterior, Mixture, from_z
-from dynspec.methods.draws import Draws
-from dynspec.methods.posterior_summary import summarise
+from dynspec.methods.posterior import mixing
+from dynspec.methods.posterior.draws import Draws
+from dynspec.methods.posterior.summary import summarise
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import Posterior
 from dynspec.methods.sample.rounds import Sampling, Serial, sample

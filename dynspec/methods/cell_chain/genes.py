@@ -8,8 +8,8 @@ import pandas
 from scipy import special
 
 from dynspec.engines.native import Floats, Ints
-from dynspec.methods import mixing
 from dynspec.methods.cell_chain.variation import unit_columns
+from dynspec.methods.posterior import mixing
 
 LEVEL = 0.05  # the chance of any false finding in a family
 FEWEST_CELLS = 8

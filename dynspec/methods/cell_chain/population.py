@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dynspec.formats.cells.base import label_text
-from dynspec.methods import splits
 from dynspec.methods.cell_chain.options import CellChainOptions
+from dynspec.methods.shared import splits
 from dynspec.problem import Experiment, Measurements, Parameter, Problem
 from dynspec.problem.expressions import symbol
 from dynspec.problem.grouping import rows_by

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from dynspec.formats.cells.base import Floats
 from dynspec.methods.base import UnitResult
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
 
 
 def draw_proportions(table: pandas.DataFrame, axis: str) -> Figure:

@@ -13,7 +13,7 @@ from dynspec.methods.base import Context, Outcome, Plot, UnitResult
 from dynspec.methods.cells.figures import draw_map, draw_proportions
 from dynspec.methods.cells.options import CellsOptions, CellsResult
 from dynspec.methods.cells.preparation import Prepared
-from dynspec.methods.frames import with_distinct_columns
+from dynspec.methods.shared.frames import with_distinct_columns
 from dynspec.problem.errors import listing
 
 _FEW_CELLS = 10  # in a bin

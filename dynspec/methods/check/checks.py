@@ -11,7 +11,7 @@ from dynspec.engines.amici.build import INSTALL, is_installed
 from dynspec.engines.native import Floats
 from dynspec.methods.check.differences import GRADIENT_RTOL, against_differences, typical_steps
 from dynspec.methods.check.finding import Finding, judged
-from dynspec.methods.trajectories import Trajectories
+from dynspec.methods.forward.trajectories import Trajectories
 from dynspec.objective.objective import Objective
 from dynspec.problem import Problem, SolveError, SpecError
 

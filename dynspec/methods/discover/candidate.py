@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 
 from dynspec.methods.discover.series import Floats, Series
-from dynspec.methods.library import Term
+from dynspec.methods.shared.library import Term
 from dynspec.problem import Expr, Problem
 from dynspec.problem.expressions import number, substitute
 

@@ -15,7 +15,7 @@ from dynspec.methods.discover.candidate import Candidate, Course, Scatter
 from dynspec.methods.discover.initial import initial_parameters, is_unbounded
 from dynspec.methods.discover.options import vocabulary
 from dynspec.methods.discover.series import Series
-from dynspec.methods.splits import training
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Experiment, Expr, Noise, Parameter, Problem
 from dynspec.problem.expressions import substitute, symbol
 from dynspec.problem.noise import families

@@ -12,7 +12,15 @@ from dynspec.methods.base import Plot
 from dynspec.methods.discover.candidate import Course
 from dynspec.methods.discover.completion import experiment_names
 from dynspec.methods.discover.findings import MOST_CANDIDATES, Discovery, survival_table
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, MUTED, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    MUTED,
+    add_legend,
+    literal,
+    name_panel,
+    panels,
+)
 
 _STYLES = {"test": (COLOURS[1], "s"), "validation": (COLOURS[3], "^"), "train": (COLOURS[0], "o")}
 _MOST_REPEATS = 3  # of a time, that are drawn one by one

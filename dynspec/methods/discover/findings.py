@@ -15,8 +15,8 @@ from dynspec.methods.discover.candidate import Candidate, Equations, PerTerm, Re
 from dynspec.methods.discover.completion import SPEC_NAME, experiment_names
 from dynspec.methods.discover.result import DiscoverResult, Estimate, RankedCandidate, StateNoise
 from dynspec.methods.discover.series import Series
-from dynspec.methods.frames import with_distinct_columns
-from dynspec.methods.library import Term, formula_text
+from dynspec.methods.shared.frames import with_distinct_columns
+from dynspec.methods.shared.library import Term, formula_text
 from dynspec.problem.errors import listing
 
 MOST_CANDIDATES = 20

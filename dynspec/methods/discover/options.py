@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from dynspec.formats.sections import Positive, Section
-from dynspec.methods import library
-from dynspec.methods.library import OR_ONE, Flaw, Library, LibraryEntry, Vocabulary
-from dynspec.methods.splits import training
+from dynspec.methods.shared import library
+from dynspec.methods.shared.library import OR_ONE, Flaw, Library, LibraryEntry, Vocabulary
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 from dynspec.problem.rewriting import names_used

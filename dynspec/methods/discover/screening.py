@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from dynspec.methods import library
 from dynspec.methods.discover.candidate import Equations
 from dynspec.methods.discover.options import DiscoverOptions, vocabulary
 from dynspec.methods.discover.paper.field import Field
 from dynspec.methods.discover.series import Floats, Series
-from dynspec.methods.library import Flaw, LibraryEntry, Term
+from dynspec.methods.shared import library
+from dynspec.methods.shared.library import Flaw, LibraryEntry, Term
 from dynspec.problem import Problem, SpecError
 from dynspec.problem.errors import bad_input, listing
 

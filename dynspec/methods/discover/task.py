@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas
 
-from dynspec.methods import library
 from dynspec.methods.base import Context, Executor, Outcome
 from dynspec.methods.discover import findings, refine
 from dynspec.methods.discover.candidate import Equations
@@ -19,6 +18,7 @@ from dynspec.methods.discover.proposal import Proposal
 from dynspec.methods.discover.screening import screen
 from dynspec.methods.discover.series import Series
 from dynspec.methods.discover.unrefined import unrefined
+from dynspec.methods.shared import library
 from dynspec.problem import Problem
 
 

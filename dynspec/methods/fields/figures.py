@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from dynspec.engines.field.simulator import FieldSimulator
 from dynspec.engines.field.values import Values
 from dynspec.engines.native import Floats
-from dynspec.methods.drawing import COLOURS, MUTED, add_legend, literal, name_panel, panels
 from dynspec.methods.fields.animation import COLOUR_MAP, colour_range
 from dynspec.methods.fields.counting import BENDS
 from dynspec.methods.fields.features import ACTIVITY_QUANTILES, Features
 from dynspec.methods.fields.viewing import Viewing
+from dynspec.methods.shared.drawing import COLOURS, MUTED, add_legend, literal, name_panel, panels
 from dynspec.problem.fields import Space, laplacian
 
 MOST_CHANNELS = 3

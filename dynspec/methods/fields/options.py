@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from dynspec.formats.sections import Number, Section
-from dynspec.methods.library import Flaw
+from dynspec.methods.shared.library import Flaw
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.fields import Movie

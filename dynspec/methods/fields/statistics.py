@@ -9,8 +9,8 @@ from dynspec.engines.native import Floats
 from dynspec.methods.fields.camera import Camera, apparent_grain
 from dynspec.methods.fields.features import average, observed_features
 from dynspec.methods.fields.viewing import Viewing, look_at
-from dynspec.methods.forward import Simulated
-from dynspec.methods.predictions import PARTS
+from dynspec.methods.forward.model import Simulated
+from dynspec.methods.forward.predictions import PARTS
 from dynspec.problem import Measurements, Observable, Problem, SolveError
 from dynspec.problem.expressions import ZERO
 

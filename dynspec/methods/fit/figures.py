@@ -10,11 +10,19 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from dynspec.engines.native import Floats, Ints
 from dynspec.methods.base import Plot
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, MUTED, add_legend, literal, name_panel, panels
 from dynspec.methods.fit.findings import Fit
 from dynspec.methods.fit.layout import Panel, Series, arrange, varied_setting
 from dynspec.methods.fit.search import SAME_VALUE
-from dynspec.methods.predictions import predict, unmeasured
+from dynspec.methods.forward.predictions import predict, unmeasured
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    MUTED,
+    add_legend,
+    literal,
+    name_panel,
+    panels,
+)
 from dynspec.problem import SolveError
 from dynspec.problem.grouping import rows_by
 

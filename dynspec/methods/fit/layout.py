@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynspec.engines.native import Floats, Ints
-from dynspec.methods.drawing import COLOURS, MOST_PANELS
+from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS
 from dynspec.problem import Expr, Problem
 from dynspec.problem.expressions import ZERO, names_in
 from dynspec.problem.grouping import rows_by

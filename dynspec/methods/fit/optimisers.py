@@ -19,7 +19,7 @@ from pypesto.optimize.optimizer import minimize_decorator_collection
 from dynspec.engines.native import Floats
 from dynspec.methods.fit.local import Descent, LocalSearch
 from dynspec.methods.fit.options import GLOBAL_OPTIMISERS, SCIPY_OPTIMISERS, FitOptions
-from dynspec.methods.pypesto_adapter import PypestoObjective, to_pypesto
+from dynspec.methods.shared.pypesto_adapter import PypestoObjective, to_pypesto
 
 # Differences in log-likelihood have an absolute meaning; a relative tolerance would stop at a wild start.
 # Steps below `xtol` only chase the solver's rounding.

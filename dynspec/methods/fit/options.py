@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AliasChoices, Field
 
 from dynspec.formats.sections import Positive, Section, any_spelling
-from dynspec.methods.splits import training
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Problem
 
 PATIENCE = 600.0  # seconds after which a fit without `starts` or `max_seconds` begins no further start

@@ -4,7 +4,7 @@ import numpy as np
 import pandas
 
 from dynspec.methods.fit.findings import Fit
-from dynspec.methods.frames import with_distinct_columns
+from dynspec.methods.shared.frames import with_distinct_columns
 
 _CENSORING = np.array(["below", "", "above"], object)
 

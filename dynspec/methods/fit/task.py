@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from dynspec.engines.native import Floats
-from dynspec.methods import splits
 from dynspec.methods.base import Context, Outcome, UnitResult
 from dynspec.methods.fit import findings, tables
 from dynspec.methods.fit.figures import plots
@@ -16,6 +15,7 @@ from dynspec.methods.fit.options import OWN_OPTIMISERS, FitOptions
 from dynspec.methods.fit.result import FitResult
 from dynspec.methods.fit.search import MAX_DRAWS, SAME_VALUE, Search, start_from
 from dynspec.methods.fit.uncertainty import assess
+from dynspec.methods.shared import splits
 from dynspec.objective.objective import Objective
 from dynspec.objective.space import SearchSpace
 from dynspec.problem import Problem, RunError, SolveError

@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from dynspec.methods.drawing import COLOURS, MUTED, literal, name_panel, panels
 from dynspec.methods.kramers_moyal.binning import COUNT, STATES
 from dynspec.methods.kramers_moyal.elimination import best_of
 from dynspec.methods.kramers_moyal.estimation import Estimate
 from dynspec.methods.kramers_moyal.search import Search
 from dynspec.methods.kramers_moyal.structure import Structure
+from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, name_panel, panels
 
 _MOST_BINS, _MOST_TERMS = 1500, 25
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pydantic import BaseModel, ConfigDict, Field
 
 from dynspec.formats.spec.space import LAPLACE
-from dynspec.methods import library
 from dynspec.methods.discover.options import vocabulary as plain_vocabulary
 from dynspec.methods.fields.options import Intensity, MovieTaskOptions, Reconstruction, movie_flaws
-from dynspec.methods.library import Flaw, Library, LibraryEntry, Vocabulary
+from dynspec.methods.shared import library
+from dynspec.methods.shared.library import Flaw, Library, LibraryEntry, Vocabulary
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 from dynspec.problem.fields import laplacian

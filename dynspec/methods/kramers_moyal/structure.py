@@ -10,9 +10,9 @@ import sympy
 from dynspec.engines.native import Floats
 from dynspec.formats.export.names import Names, declared
 from dynspec.formats.formula import NAME
-from dynspec.methods import library
 from dynspec.methods.kramers_moyal.options import vocabulary
-from dynspec.methods.library import LibraryEntry, Term
+from dynspec.methods.shared import library
+from dynspec.methods.shared.library import LibraryEntry, Term
 from dynspec.problem import Parameter, Problem
 from dynspec.problem.expressions import substitute, symbol
 from dynspec.problem.fields import laplacian

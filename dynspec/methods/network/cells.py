@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dynspec.engines.native import Floats
-from dynspec.methods.measuring import measure
-from dynspec.methods.predictions import Predictor, unmeasured
+from dynspec.methods.forward.measuring import measure
+from dynspec.methods.forward.predictions import Predictor, unmeasured
 from dynspec.problem import Parameter, Problem, SolveError
 from dynspec.problem.expressions import symbol
 from dynspec.problem.wiring import IN_CELL, cell_observables

@@ -11,7 +11,7 @@ from matplotlib.patches import Ellipse, FancyArrowPatch
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Plot
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
 from dynspec.problem import Problem
 from dynspec.problem.network import Network
 

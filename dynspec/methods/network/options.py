@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from dynspec.formats.sections import Number, Section
-from dynspec.methods.variants import Flaws, Names
+from dynspec.methods.shared.variants import Flaws, Names
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.network import Snapshots

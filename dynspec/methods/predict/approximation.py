@@ -13,8 +13,8 @@ import scipy.stats
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult
-from dynspec.methods.draws import Draws
 from dynspec.methods.fit.findings import Fit
+from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.sample.modes import find_modes
 from dynspec.methods.sample.posterior import LogDensity, Posterior
 from dynspec.methods.sample.task import starting_points

@@ -8,12 +8,12 @@ import numpy as np
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult
-from dynspec.methods.forward import ForwardModel, Simulated
-from dynspec.methods.measuring import measure
+from dynspec.methods.forward.measuring import measure
+from dynspec.methods.forward.model import ForwardModel, Simulated
+from dynspec.methods.forward.predictions import unmeasured
 from dynspec.methods.network.cells import draw_cells
 from dynspec.methods.predict.options import MAX_VALUES
 from dynspec.methods.predict.series import Series
-from dynspec.methods.predictions import unmeasured
 from dynspec.problem import Problem
 from dynspec.problem.noise import Family
 

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dynspec.methods.base import Plot
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
 from dynspec.methods.predict.bands import Band
 from dynspec.methods.predict.findings import percent
+from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
 from dynspec.problem import Problem
 
 _MOST_PAGES, _SIDE_BY_SIDE, _FEW_TIMES, _MOST_POINTS = 4, 16, 8, 2000

@@ -7,7 +7,7 @@ import numpy as np
 import pandas
 
 from dynspec.engines.native import Floats
-from dynspec.methods.paths import clipping_doubt
+from dynspec.methods.forward.paths import clipping_doubt
 from dynspec.methods.predict.bands import COLUMNS, Band
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.predict.result import Prediction, PredictResult

@@ -11,9 +11,9 @@ from dynspec.formats.origin import Origin
 from dynspec.formats.sections import Section, shorthand
 from dynspec.formats.spec.further_experiments import FurtherExperiment, with_experiments
 from dynspec.formats.variables import parse_variables
-from dynspec.methods.grids import Grid, grid_values
 from dynspec.methods.sample.options import improper_priors
-from dynspec.methods.variants import Names
+from dynspec.methods.shared.grids import Grid, grid_values
+from dynspec.methods.shared.variants import Names
 from dynspec.problem import Problem, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.model import NO_STEADY_STATE

@@ -7,9 +7,9 @@ import numpy as np
 
 from dynspec.engines.native import Floats
 from dynspec.formats.variables import default_variables, parse_variables
-from dynspec.methods.grids import grid_values
 from dynspec.methods.network.cells import with_typical_levels
 from dynspec.methods.predict.options import DEFAULT_POINTS, PredictOptions
+from dynspec.methods.shared.grids import grid_values
 from dynspec.methods.simulate.scans import default_end
 from dynspec.problem import Expr, Observable, Problem
 from dynspec.problem.errors import bad_input, listing

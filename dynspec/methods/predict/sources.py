@@ -10,10 +10,10 @@ import numpy as np
 from dynspec.formats.ensembles import Ensemble
 from dynspec.methods import METHODS
 from dynspec.methods.base import Context, Outcome
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.sample.options import improper_priors
-from dynspec.methods.splits import training
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Prior, Problem, RunError, SpecError
 from dynspec.problem.errors import Mistake, bad_input, listing
 from dynspec.problem.rewriting import without_implied_noise

@@ -7,7 +7,7 @@ import pandas
 from dynspec.engines.native import Floats
 from dynspec.formats.spec.further_experiments import with_experiments
 from dynspec.methods.base import Context, Outcome
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.predict import findings
 from dynspec.methods.predict.bands import bands_of
 from dynspec.methods.predict.figures import plots

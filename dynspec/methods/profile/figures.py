@@ -12,12 +12,20 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Plot
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, MUTED, add_legend, literal, name_panel, panels
 from dynspec.methods.profile.findings import percent
 from dynspec.methods.profile.information import LocalView
 from dynspec.methods.profile.profiles import Profile
 from dynspec.methods.profile.survey import Survey
 from dynspec.methods.profile.walk import UNRESOLVED
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    MUTED,
+    add_legend,
+    literal,
+    name_panel,
+    panels,
+)
 
 _COLOURS = {"identifiable": COLOURS[0], "one-sided": COLOURS[7], "flat": COLOURS[1], "unresolved": COLOURS[9]}
 _MOST_FIGURES = 8

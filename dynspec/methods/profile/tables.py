@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import pandas
 
-from dynspec.methods.frames import with_distinct_columns
 from dynspec.methods.profile.findings import note
 from dynspec.methods.profile.information import LocalView
 from dynspec.methods.profile.profiles import Profile
 from dynspec.methods.profile.survey import Survey
+from dynspec.methods.shared.frames import with_distinct_columns
 
 
 def tables(

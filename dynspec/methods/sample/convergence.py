@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dynspec.engines.native import Floats
-from dynspec.methods import mixing
+from dynspec.methods.posterior import mixing
 from dynspec.methods.sample.chain import Chain
 from dynspec.methods.sample.modes import Mode
 from dynspec.methods.sample.posterior import Posterior

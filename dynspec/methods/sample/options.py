@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from dynspec.formats.sections import Positive, Section, any_spelling
-from dynspec.methods.splits import training
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from dynspec.methods.posterior_summary import Marginal
+from dynspec.methods.posterior.summary import Marginal
 from dynspec.methods.sample.options import Sampler
 
 Stop = Literal["converged", "max_rounds", "patience", "divergences", "size"]

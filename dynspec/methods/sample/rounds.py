@@ -9,7 +9,7 @@ import numpy as np
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.sample.chain import Chain
 from dynspec.methods.sample.convergence import MOST_DIVERGENT, Convergence, assess
 from dynspec.methods.sample.modes import Mode, dispersed, find_modes

@@ -5,17 +5,17 @@ import math
 import numpy as np
 
 from dynspec.engines.native import Floats
-from dynspec.methods import splits
 from dynspec.methods.base import Context, Outcome
 from dynspec.methods.fit.findings import Fit
 from dynspec.methods.fit.task import best_fit
-from dynspec.methods.posterior_summary import summarise, summary_table
+from dynspec.methods.posterior.summary import summarise, summary_table
 from dynspec.methods.sample import findings
 from dynspec.methods.sample.figures import plots
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import Posterior
 from dynspec.methods.sample.result import SampleResult
 from dynspec.methods.sample.rounds import Sampling, sample
+from dynspec.methods.shared import splits
 from dynspec.objective.space import SearchSpace
 
 _MOST_OPTIMA = 30

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from dynspec.methods.base import Context
-from dynspec.methods.criteria import CRITERIA, Criterion
 from dynspec.methods.fit.multistart import multistart
 from dynspec.methods.fit.search import Search
 from dynspec.methods.select.fitting import Fitted, WarmStarts, evaluated, idle_parameters, warm_start
 from dynspec.methods.select.options import SelectOptions
 from dynspec.methods.select.space import Candidate, Space
 from dynspec.methods.select.terms import rate_constants, switched_off
-from dynspec.methods.splits import training
+from dynspec.methods.shared.criteria import CRITERIA, Criterion
+from dynspec.methods.shared.splits import training
 
 _KEPT_COMPILED = 64
 _LONGEST_LABEL = 50  # bytes: a stage's name becomes that of a folder

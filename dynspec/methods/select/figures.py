@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dynspec.methods.base import Plot
-from dynspec.methods.drawing import COLOURS, MUTED, literal, name_panel, panels
 from dynspec.methods.select.findings import INDISTINCT
 from dynspec.methods.select.result import RankedModel, SelectResult
+from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, name_panel, panels
 
 _MOST_MODELS, _MOST_TERMS = 20, 40
 _ROW, _COLUMN, _LETTER, _BARS = 0.25, 0.24, 0.068, 3.8  # inches

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from dynspec.methods.criteria import weights
 from dynspec.methods.fit.search import SAME_VALUE
 from dynspec.methods.select.contest import Contest
 from dynspec.methods.select.fitting import Fitted
 from dynspec.methods.select.result import RankedModel, SelectResult
+from dynspec.methods.shared.criteria import weights
 from dynspec.problem.errors import listing
 
 INDISTINCT = 2.0  # a difference in a criterion; the usual rule of thumb, a ratio of e in the weights

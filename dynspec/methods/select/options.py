@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from dynspec.formats.sections import Number, Section, shorthand
-from dynspec.methods.criteria import CRITERIA, Criterion
 from dynspec.methods.fit.options import FitOptions
 from dynspec.methods.fit.options import flaws as fit_flaws
 from dynspec.methods.select.terms import Off, term_flaws, usual_terms
-from dynspec.methods.variants import Flaws, Restriction, Variants
+from dynspec.methods.shared.criteria import CRITERIA, Criterion
+from dynspec.methods.shared.variants import Flaws, Restriction, Variants
 from dynspec.problem import Parameter, Problem
 
 Strategy = Literal["auto", "exhaustive", "forward", "backward", "both", "lateral"]

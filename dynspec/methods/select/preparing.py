@@ -6,10 +6,10 @@ from dataclasses import replace
 from dynspec.formats.document import Node, read_document
 from dynspec.formats.origin import Layers, Origin
 from dynspec.formats.petab.selection import Row, Selection, read_selection
-from dynspec.methods import variants
 from dynspec.methods.select.options import SelectOptions, Strategy
 from dynspec.methods.select.space import Candidate, Family, Setting, Space, Subspace, space_of
 from dynspec.methods.select.terms import term_flaws
+from dynspec.methods.shared import variants
 from dynspec.problem import Problem, SpecError
 from dynspec.problem.errors import listing
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from dynspec.methods.criteria import Criterion
+from dynspec.methods.shared.criteria import Criterion
 
 
 class RankedModel(BaseModel):

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from dynspec.methods.criteria import Criterion
 from dynspec.methods.select.options import Strategy
 from dynspec.methods.select.terms import Off, resolved
-from dynspec.methods.variants import Variant
+from dynspec.methods.shared.criteria import Criterion
+from dynspec.methods.shared.variants import Variant
 from dynspec.problem import Problem
 
 

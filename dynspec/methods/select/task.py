@@ -10,7 +10,6 @@ from dynspec.formats.export.draft import Draft
 from dynspec.formats.export.rewriting import without_unused_rates
 from dynspec.formats.export.spec import write_spec
 from dynspec.methods.base import Context, Outcome
-from dynspec.methods.criteria import CRITERIA
 from dynspec.methods.fit.search import SAME_VALUE
 from dynspec.methods.fit.task import judge, refit
 from dynspec.methods.select import findings
@@ -23,7 +22,8 @@ from dynspec.methods.select.result import SelectResult
 from dynspec.methods.select.space import Space, space_of
 from dynspec.methods.select.stepping import choose_strategy, explore
 from dynspec.methods.select.terms import usual_terms
-from dynspec.methods.variants import Variant
+from dynspec.methods.shared.criteria import CRITERIA
+from dynspec.methods.shared.variants import Variant
 from dynspec.problem import Problem, RunError, SpecError
 from dynspec.problem.errors import bad_input, listing
 

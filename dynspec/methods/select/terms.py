@@ -5,7 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import sympy
 
-from dynspec.methods.variants import Flaws, Restriction, parameters_named, restricted, restriction_flaws
+from dynspec.methods.shared.variants import (
+    Flaws,
+    Restriction,
+    parameters_named,
+    restricted,
+    restriction_flaws,
+)
 from dynspec.problem import Expr, Parameter, Problem
 from dynspec.problem.errors import suggest
 from dynspec.problem.expressions import ZERO, substitute, symbol

@@ -7,10 +7,10 @@ import numpy as np
 import pandas
 
 from dynspec.methods.base import Executor, UnitResult
-from dynspec.methods.paths import Paths
+from dynspec.methods.forward.paths import Paths
+from dynspec.methods.forward.trajectories import Trajectories
 from dynspec.methods.simulate.options import SimulateOptions
 from dynspec.methods.simulate.scans import Setting, joined, settings_of, simulated
-from dynspec.methods.trajectories import Trajectories
 from dynspec.problem import Problem
 
 _UNIT = 128  # trajectories

@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from dynspec.engines.native import Floats, Ints
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
-from dynspec.methods.paths import QUANTILES
+from dynspec.methods.forward.paths import QUANTILES
+from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
 from dynspec.problem.grouping import rows_by
 
 _MOST_CURVES, _MOST_BANDS, _EXAMPLES, _MOST_BARS = 200, 6, 3, 60

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dynspec.formats.sections import Number, Section
 from dynspec.formats.variables import axis_of, parse_variables
-from dynspec.methods.grids import Grid, grid_values
+from dynspec.methods.shared.grids import Grid, grid_values
 from dynspec.problem import Observable, Problem, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.model import NO_STEADY_STATE

@@ -10,11 +10,11 @@ import numpy as np
 import pandas
 
 from dynspec.engines.native import Floats
-from dynspec.methods.frames import with_distinct_columns
-from dynspec.methods.grids import grid_values
-from dynspec.methods.paths import Paths
+from dynspec.methods.forward.paths import Paths
+from dynspec.methods.forward.trajectories import Trajectories
+from dynspec.methods.shared.frames import with_distinct_columns
+from dynspec.methods.shared.grids import grid_values
 from dynspec.methods.simulate.options import DEFAULT_POINTS, SimulateOptions, observed_alike
-from dynspec.methods.trajectories import Trajectories
 from dynspec.problem import Problem, SolveError
 
 _DEFAULT_SPAN = 10.0

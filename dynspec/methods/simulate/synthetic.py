@@ -7,8 +7,8 @@ import pandas
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult
-from dynspec.methods.measuring import measure
-from dynspec.methods.predictions import Predictor, unmeasured
+from dynspec.methods.forward.measuring import measure
+from dynspec.methods.forward.predictions import Predictor, unmeasured
 from dynspec.methods.simulate.options import SimulateOptions, drawn_observables, observed_alike
 from dynspec.methods.simulate.scans import times_of
 from dynspec.problem import Measurements, Problem, RunError

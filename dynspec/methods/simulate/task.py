@@ -8,9 +8,9 @@ import numpy as np
 from dynspec.engines.choice import simulation_choices
 from dynspec.formats.variables import default_variables
 from dynspec.methods.base import Context, Outcome, Plot
-from dynspec.methods.drawing import MOST_PANELS
-from dynspec.methods.grids import grid_values
-from dynspec.methods.paths import clipping_doubt
+from dynspec.methods.forward.paths import clipping_doubt
+from dynspec.methods.shared.drawing import MOST_PANELS
+from dynspec.methods.shared.grids import grid_values
 from dynspec.methods.simulate.ensembles import ensemble
 from dynspec.methods.simulate.figures import draw_ensemble, draw_trajectories
 from dynspec.methods.simulate.options import SimulateOptions, trajectory_count

@@ -15,7 +15,7 @@ from dynspec.methods.fields.options import (
     alike_flaws,
     movie_flaws,
 )
-from dynspec.methods.library import Flaw
+from dynspec.methods.shared.library import Flaw
 from dynspec.problem import Problem
 
 Weights = dict[Feature, Annotated[Number, Field(ge=0)]]

@@ -12,11 +12,11 @@ import pandas
 from matplotlib.figure import Figure
 
 from dynspec.methods.base import Context, Outcome, Plot, UnitResult, draw_seed
-from dynspec.methods.drawing import COLOURS, name_panel, panels
 from dynspec.methods.fields.camera import Camera, apparent_grain
 from dynspec.methods.fields.features import average, observed_features
 from dynspec.methods.fields.reconstruction import Evidence, with_reconstructions
 from dynspec.methods.fields.viewing import Viewing, cropped, look_at
+from dynspec.methods.shared.drawing import COLOURS, name_panel, panels
 from dynspec.methods.waves.options import Stage, WavesOptions, WavesResult, weights_of
 from dynspec.methods.waves.search import REJECTED, Coordinates, Judge, Quest, run_search
 from dynspec.problem import RunError

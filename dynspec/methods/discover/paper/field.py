@@ -12,7 +12,7 @@ from dynspec.engines.native import Floats
 from dynspec.engines.protocol import Protocol
 from dynspec.methods.discover.candidate import Equations
 from dynspec.methods.discover.paper.rows import Rows
-from dynspec.methods.library import Term
+from dynspec.methods.shared.library import Term
 from dynspec.problem import TIME, Expr, RunError
 from dynspec.problem.expressions import ZERO, names_in, number, substitute
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from dynspec.methods.discover.paper.field import Field
-from dynspec.methods.library import Term
+from dynspec.methods.shared.library import Term
 from dynspec.problem import Expr
 
 Degrees = tuple[int, int]  # of a term's numerator and denominator

@@ -15,7 +15,7 @@ from dynspec.methods.discover.paper.regression import regress
 from dynspec.methods.discover.paper.rows import Rows
 from dynspec.methods.discover.proposal import Proposal
 from dynspec.methods.discover.series import Series
-from dynspec.methods.library import lower
+from dynspec.methods.shared.library import lower
 from dynspec.problem.errors import bad_input
 
 _MOST_SEEDS = 5

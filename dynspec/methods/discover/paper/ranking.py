@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from dynspec.engines.native import Floats
-from dynspec.methods import criteria
 from dynspec.methods.discover.candidate import Candidate
 from dynspec.methods.discover.paper.field import Field
 from dynspec.methods.discover.paper.regression import Sparse
 from dynspec.methods.discover.paper.rows import HORIZON, Rows, Stretches, march
-from dynspec.methods.library import Term
+from dynspec.methods.shared import criteria
+from dynspec.methods.shared.library import Term
 
 _MOST_SAMPLES = 50
 _FEWEST_SAMPLES = 30  # with fewer, the correction would outweigh the fit, so each time counts as a sample

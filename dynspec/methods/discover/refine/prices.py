@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 import sympy
 
-from dynspec.methods.criteria import aic, aicc
 from dynspec.methods.discover.refine.system import System
-from dynspec.methods.library import Term
+from dynspec.methods.shared.criteria import aic, aicc
+from dynspec.methods.shared.library import Term
 
 _NOT_POLYNOMIAL = 2.5  # the degree that such a term counts as
 

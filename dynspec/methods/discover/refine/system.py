@@ -12,7 +12,7 @@ from dynspec.engines.symbolic import Differentiator, Lowering, variable
 from dynspec.methods.discover.candidate import Equations
 from dynspec.methods.discover.refine.protocols import Phase, estimate
 from dynspec.methods.discover.series import Floats
-from dynspec.methods.library import Term
+from dynspec.methods.shared.library import Term
 from dynspec.problem import TIME, Expr, Parameter
 from dynspec.problem.expressions import names_in, substitute, symbol
 

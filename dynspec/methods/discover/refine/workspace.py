@@ -12,7 +12,7 @@ from dynspec.methods.discover.refine.stepper import Guess
 from dynspec.methods.discover.refine.system import System
 from dynspec.methods.discover.refine.tracks import tracks
 from dynspec.methods.discover.series import Floats, Series
-from dynspec.methods.library import Term
+from dynspec.methods.shared.library import Term
 from dynspec.problem.errors import bad_input, listing
 
 _LEAST_POINTS = 3  # beyond those that the initial values and parameters take up

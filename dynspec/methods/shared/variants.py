@@ -14,7 +14,7 @@ from pydantic import Field
 from dynspec.formats.document import Node
 from dynspec.formats.origin import Origin
 from dynspec.formats.sections import Number, Section, shorthand
-from dynspec.methods.splits import training
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Parameter, Problem, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import names_in

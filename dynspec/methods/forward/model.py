@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.engines.native import Floats
-from dynspec.methods.predictions import PARTS, Predictor
+from dynspec.methods.forward.predictions import PARTS, Predictor
 from dynspec.problem import Measurements, Problem
 
 _CHUNK = 1 << 16  # predictions; what lies between the solver and the result then stays in the cache

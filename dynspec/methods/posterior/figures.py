@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from dynspec.methods import mixing
 from dynspec.methods.base import Plot
-from dynspec.methods.drawing import COLOURS, MOST_PANELS, MUTED, add_legend, name_panel, panels
-from dynspec.methods.draws import Draws
-from dynspec.methods.posterior_summary import quantiles
+from dynspec.methods.posterior import mixing
+from dynspec.methods.posterior.draws import Draws
+from dynspec.methods.posterior.summary import quantiles
+from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, MUTED, add_legend, name_panel, panels
 from dynspec.problem import Parameter
 
 _MOST_MARGINALS = 4 * MOST_PANELS

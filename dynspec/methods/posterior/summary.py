@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from dynspec.methods import mixing
-from dynspec.methods.draws import Draws
+from dynspec.methods.posterior import mixing
+from dynspec.methods.posterior.draws import Draws
 
 if TYPE_CHECKING:
     import pandas

@@ -12,8 +12,8 @@ from dynspec.engines.native import Floats
 from dynspec.engines.protocol import Protocol
 from dynspec.engines.simulation import Simulator
 from dynspec.formats.variables import axis_of, default_variables, parse_variables
-from dynspec.methods.grids import GRID_FORMS, grid_values
-from dynspec.methods.paths import Paths, clipping_doubt
+from dynspec.methods.forward.paths import Paths, clipping_doubt
+from dynspec.methods.shared.grids import GRID_FORMS, grid_values
 from dynspec.methods.simulate.options import MAX_ROWS, NOT_RANDOM, USUAL_TRAJECTORIES
 from dynspec.problem import TIME, Problem, SolveError
 from dynspec.problem.errors import bad_input, listing

@@ -1,0 +1,1 @@
+"""From parameter values to trajectories, predictions, measurements and the likelihood."""

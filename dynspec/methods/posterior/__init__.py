@@ -1,0 +1,1 @@
+"""Draws from a posterior, whichever task made them: their numbers and their figures."""

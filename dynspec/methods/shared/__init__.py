@@ -1,0 +1,1 @@
+"""What several tasks have in common: option types, checks, wording and drawing."""
