@@ -11,7 +11,6 @@ from running import DATA, SPEC, THEN_SIMULATE, numbers, study
 
 import dynspec
 from dynspec.cli import main
-from dynspec.formats import archive
 from dynspec.runs.packing import pack
 from dynspec.runs.reproduction import reproduce
 
@@ -175,7 +174,7 @@ def test_an_archive_cannot_read_outside_itself(tmp_path):
 
 
 def test_an_archive_cannot_expand_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "MAX_EXPANDED_BYTES", 1 << 20)
+    monkeypatch.setattr("dynspec.problem.limits.ARCHIVE_BYTES", 1 << 20)
     with pytest.raises(dynspec.SpecError, match="expands to more than"):
         reproduce(zipped(tmp_path / "a.omex", {"a": bytes(600_000), "b": bytes(600_000)}))
     with pytest.raises(dynspec.SpecError, match="unusual way"):

@@ -19,7 +19,6 @@ from sbml_text import (
 )
 
 import dynspec
-from dynspec.formats.sbml import algebraic as algebraic_rules
 
 X, Y = parameter("x", 1), parameter("y", 1)
 CELL = (compartment(), species("S"))
@@ -120,7 +119,7 @@ def test_a_mistake_in_an_external_model_points_there(write):
 
 
 def test_solving_algebraic_rules_has_a_time_limit(write, monkeypatch):
-    monkeypatch.setattr(algebraic_rules, "MAX_SECONDS", 0)
+    monkeypatch.setattr("dynspec.problem.limits.ALGEBRAIC_SECONDS", 0)
     with pytest.raises(dynspec.SpecError, match="cannot be solved"):
         dynspec.load(write(sbml(X, algebraic("x - 1")), "model.xml"))
 

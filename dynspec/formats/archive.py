@@ -17,15 +17,12 @@ from xml.etree import ElementTree
 from pydantic import BaseModel, ValidationError
 
 from dynspec.formats.copies import RECORD, Copies
-from dynspec.formats.files import MAX_FILE_BYTES, Files, reading_through
+from dynspec.formats.files import Files, reading_through
 from dynspec.formats.study import Study
-from dynspec.problem import Location, SpecError
+from dynspec.problem import Location, SpecError, limits
 from dynspec.problem.errors import bad_input, listing, suggest
 
 SUFFIXES = (".omex", ".sedx", ".zip")
-MAX_EXPANDED_BYTES = 4 << 30
-MAX_MEMBERS = 20_000
-MAX_NESTING = 4  # the run of an archive keeps that archive as its input, and may be packed in turn
 _MAX_INDEX_BYTES = 16 << 20
 _MANIFEST = "manifest.xml"
 _COMBINE = "http://identifiers.org/combine.specifications/"
@@ -47,9 +44,12 @@ class Archive:
         with self._reading():
             self._zip = zipfile.ZipFile(stream)
         listed = self._zip.infolist()
-        if len(listed) > MAX_MEMBERS or sum(each.file_size for each in listed) > MAX_EXPANDED_BYTES:
-            limits = f"{MAX_MEMBERS:,} files or {MAX_EXPANDED_BYTES >> 30} GiB"
-            raise self.refusal(f"this archive expands to more than {limits}", "Pack fewer or smaller files.")
+        if (
+            len(listed) > limits.ARCHIVE_FILES
+            or sum(each.file_size for each in listed) > limits.ARCHIVE_BYTES
+        ):
+            most = f"{limits.ARCHIVE_FILES:,} files or {limits.ARCHIVE_BYTES >> 30} GiB"
+            raise self.refusal(f"this archive expands to more than {most}", "Pack fewer or smaller files.")
         self.members = {self._checked_name(each): each for each in listed if not each.is_dir()}
 
     def refusal(self, message: str, remedy: str) -> SpecError:
@@ -113,9 +113,11 @@ def load_archive(
     path: Path, overrides: Mapping[str, Any], load: Callable[[Path, Mapping[str, Any]], Study]
 ) -> Study:
     """The study in an archive. Nothing is unpacked to disk, and no file outside the archive is read."""
-    if sum(Path(part).suffix.lower() in SUFFIXES for part in path.parts) > MAX_NESTING:
+    if sum(Path(part).suffix.lower() in SUFFIXES for part in path.parts) > limits.ARCHIVE_DEPTH:
         raise bad_input(
-            f"archives lie over {MAX_NESTING} deep here", Location(str(path)), "Unzip the outer ones."
+            f"archives lie over {limits.ARCHIVE_DEPTH} deep here",
+            Location(str(path)),
+            "Unzip the outer ones.",
         )
     archive = Archive(path, io.BytesIO(Files().bytes(path)))
     copies = _copies(archive)
@@ -125,7 +127,7 @@ def load_archive(
         if name not in archive.members:
             remedy = suggest(name, archive.members, "Add it to the archive: no file outside it is read.")
             raise bad_input(f"'{path}' holds no file '{name}'", named_at, remedy)
-        return io.BytesIO(archive.read(name, MAX_FILE_BYTES + 1))
+        return io.BytesIO(archive.read(name, limits.FILE_BYTES + 1))
 
     main = copies.spec if copies else _main_file(archive)
     if not copies and any(b"<sedML" in archive.read(name, 1 << 12) for name in archive.members):

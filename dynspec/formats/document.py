@@ -13,12 +13,9 @@ from typing import Any
 import yaml
 
 from dynspec.formats.files import Files
-from dynspec.problem import Location
+from dynspec.problem import Location, limits
 from dynspec.problem.errors import Mistakes, bad_input
 
-MAX_BYTES = 16 << 20
-MAX_DEPTH = 50
-MAX_NODES = 1_000_000  # with the aliases written out
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -57,7 +54,7 @@ class Node:
 
 def read_document(files: Files, path: Path, mistakes: Mistakes, named_at: Location | None = None) -> Node:
     """Repeated keys go to `mistakes`; what makes the rest unreadable is raised."""
-    return parse_document(files.text(path, named_at, MAX_BYTES), str(path), path.parent, mistakes)
+    return parse_document(files.text(path, named_at, limits.YAML_BYTES), str(path), path.parent, mistakes)
 
 
 def parse_document(text: str, file: str, folder: Path, mistakes: Mistakes) -> Node:
@@ -97,10 +94,10 @@ class _Composer:
 
     def admit(self, depth: int, at: Location) -> None:
         self.count += 1
-        if depth > MAX_DEPTH or self.count > MAX_NODES:
-            message = (
-                f"the YAML has over {MAX_DEPTH} levels or, with its aliases written out, {MAX_NODES:,} values"
-            )
+        if depth > limits.YAML_DEPTH:
+            raise bad_input(f"the YAML has over {limits.YAML_DEPTH} levels", at, "Check its brackets.")
+        if self.count > limits.YAML_VALUES:
+            message = f"with its aliases written out, the YAML has over {limits.YAML_VALUES:,} values"
             raise bad_input(message, at, "Simplify it, and keep long lists in tables.")
 
     def node(self, event: Any, depth: int) -> Node:

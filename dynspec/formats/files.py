@@ -10,10 +10,9 @@ from typing import IO
 
 from bs4.dammit import UnicodeDammit
 
-from dynspec.problem import Location
+from dynspec.problem import Location, limits
 from dynspec.problem.errors import bad_input, suggest
 
-MAX_FILE_BYTES = 1 << 30
 _MOST_HELD_BYTES = 1 << 24
 Content = bytes | IO[bytes]
 Opener = Callable[[Path, Location | None], IO[bytes]]  # of a path, and the place that names it
@@ -79,7 +78,7 @@ class Files:
         self.read[path] = None
         return stream
 
-    def bytes(self, path: Path, named_at: Location | None = None, limit: int = MAX_FILE_BYTES) -> bytes:
+    def bytes(self, path: Path, named_at: Location | None = None, limit: int = limits.FILE_BYTES) -> bytes:
         """The content, unpacked if the name ends in `.gz`."""
         content = bytearray()
         try:
@@ -94,7 +93,7 @@ class Files:
         self.read[path] = None
         return bytes(content)
 
-    def text(self, path: Path, named_at: Location | None = None, limit: int = MAX_FILE_BYTES) -> str:
+    def text(self, path: Path, named_at: Location | None = None, limit: int = limits.FILE_BYTES) -> str:
         content = self.bytes(path, named_at, limit)
         text = (
             UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""

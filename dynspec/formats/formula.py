@@ -12,13 +12,11 @@ from typing import NamedTuple
 import sympy
 
 from dynspec.formats.functions import BUILT_IN, CONSTANTS, Function
-from dynspec.problem import TIME, Expr, Location
+from dynspec.problem import TIME, Expr, Location, limits
 from dynspec.problem.errors import Mistakes, SpecError, bad_input, suggest
 from dynspec.problem.expressions import as_condition, as_number, compare, number, power, symbol
 from dynspec.problem.ordering import checked_extent
 
-MAX_LENGTH = 1_000_000
-MAX_DEPTH = 100
 NAME = re.compile(r"[^\W\d]\w*")
 
 _TOKEN = re.compile(
@@ -85,8 +83,10 @@ class _Token(NamedTuple):
 class _Parser:
     def __init__(self, text: str, scope: Scope, location: Location | None, what: str) -> None:
         self.scope, self.location, self.what = scope, location, what
-        if len(text) > MAX_LENGTH:
-            raise bad_input(f"{what} is longer than {MAX_LENGTH:,} characters", location, "Split it up.")
+        if len(text) > limits.FORMULA_LENGTH:
+            raise bad_input(
+                f"{what} is longer than {limits.FORMULA_LENGTH:,} characters", location, "Split it up."
+            )
         self.tokens = [
             _Token(k := m.lastgroup or "", m[k], m.start(k)) for m in _TOKEN.finditer(text.rstrip())
         ]
@@ -146,9 +146,9 @@ class _Parser:
 
     def nested(self, rule: Callable[[], Expr]) -> Expr:
         self.depth += 1
-        if self.depth > MAX_DEPTH:
+        if self.depth > limits.FORMULA_DEPTH:
             raise self.error(
-                self.next, f"over {MAX_DEPTH} levels of nesting", "Name its parts under 'define'."
+                self.next, f"over {limits.FORMULA_DEPTH} levels of nesting", "Name its parts under 'define'."
             )
         result = rule()
         self.depth -= 1

@@ -20,11 +20,10 @@ from dynspec.formats.sbml.mathml import Translator, located
 from dynspec.formats.sbml.reader import SbmlModel
 from dynspec.formats.sbml.source import Element
 from dynspec.formats.tables import Table
-from dynspec.problem import TIME, Experiment, Expr, Location, Period, Problem
+from dynspec.problem import TIME, Experiment, Expr, Location, Period, Problem, limits
 from dynspec.problem.errors import Mistakes, suggest
 from dynspec.problem.expressions import ZERO, as_number, symbol
 
-MAX_FORMULA_LENGTH = 10_000  # libSBML builds and frees its trees by recursion
 # For each list: the keys that an entry must have (its id first), and those that it may have.
 _KEYS = {
     "odes": ("stateId rightHandSide initialValue", ""),
@@ -174,8 +173,10 @@ class _ModelReader:
         self.functions[id] = self._parse(text, body.at, f"the function '{id}'")
 
     def _parse(self, text: str, at: Location, what: str) -> Element:
-        if len(text) > MAX_FORMULA_LENGTH:
-            self.mistakes.add(f"{what} is longer than {MAX_FORMULA_LENGTH:,} characters", at, "Split it up.")
+        if len(text) > limits.YAML2SBML_FORMULA_LENGTH:
+            self.mistakes.add(
+                f"{what} is longer than {limits.YAML2SBML_FORMULA_LENGTH:,} characters", at, "Split it up."
+            )
             return None
         text = " ".join(text.split())
         if foreign := re.search(r"[^ -~]", text):  # libSBML would end the formula there, and say nothing

@@ -3,11 +3,9 @@
 import graphlib
 from collections.abc import Mapping
 
+from dynspec.problem import limits
 from dynspec.problem.errors import Location, bad_input
 from dynspec.problem.expressions import Expr, names_in
-
-MAX_EXPANDED_SIZE = 1_000_000
-MAX_EXPANDED_DEPTH = 200
 
 
 def in_dependency_order(formulas: Mapping[str, Expr], locations: Mapping[str, Location]) -> dict[str, Expr]:
@@ -43,9 +41,9 @@ def checked_extent(
         return known[id(node)]
 
     size, depth = extent(formula)
-    if size > MAX_EXPANDED_SIZE or depth > MAX_EXPANDED_DEPTH:
+    if size > limits.EXPANDED_TERMS or depth > limits.EXPANDED_DEPTH:
         raise bad_input(
-            f"written out in full, {what} has over {MAX_EXPANDED_SIZE:,} terms or {MAX_EXPANDED_DEPTH} levels",
+            f"written out in full, {what} has over {limits.EXPANDED_TERMS:,} terms or {limits.EXPANDED_DEPTH} levels",
             location,
             "Simplify the definitions and functions that it is built from.",
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dynspec.formats import archive
 from dynspec.formats.copies import RECORD
-from dynspec.problem import Problem, SpecError
+from dynspec.problem import Problem, SpecError, limits
 from dynspec.problem.errors import bad_input
 from dynspec.runs.folder import Run, inside, open_run
 from dynspec.runs.inputs import load_inputs, verify
@@ -33,10 +33,8 @@ def pack(
     inputs = run.provenance.inputs
     names = [RECORD, *inputs.sha256, *run.provenance.outputs, *([REPORT] if run.report.exists() else [])]
     files = {name: inside(run.path, name) for name in names}
-    if sum(file.stat().st_size for file in files.values()) > archive.MAX_EXPANDED_BYTES:
-        message = (
-            f"this run is larger than the {archive.MAX_EXPANDED_BYTES >> 30} GiB that an archive may hold"
-        )
+    if sum(file.stat().st_size for file in files.values()) > limits.ARCHIVE_BYTES:
+        message = f"this run is larger than the {limits.ARCHIVE_BYTES >> 30} GiB that an archive may hold"
         raise bad_input(message, remedy="Share the folder itself: `dynspec reproduce` takes that too.")
     problem = load_inputs(run).problem
     with writing(target), tempfile.TemporaryDirectory() as scratch, replacing(target) as partial:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, get_args
 
+from dynspec.problem import limits
 from dynspec.problem.errors import Mistakes
 from dynspec.problem.problem import EngineName
-
-MAX_WORKERS = 1024
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,11 @@ class Settings:
             mistakes.add(
                 f"unknown engine '{self.engine}'", remedy=f"Use one of: {', '.join(get_args(EngineName))}."
             )
-        if workers is not None and not (isinstance(workers, int | Integral) and 1 <= workers <= MAX_WORKERS):
+        if workers is not None and not (
+            isinstance(workers, int | Integral) and 1 <= workers <= limits.WORKERS
+        ):
             mistakes.add(
-                f"there cannot be {workers!r} workers", remedy=f"Give a number from 1 to {MAX_WORKERS}."
+                f"there cannot be {workers!r} workers", remedy=f"Give a number from 1 to {limits.WORKERS}."
             )
         if workers is not None and self.scheduler is not None:
             mistakes.add(

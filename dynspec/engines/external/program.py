@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from dynspec.engines.external.request import BadOutput, Design, Floats, Simulate
+from dynspec.problem import limits
 
-MAX_OUTPUT_BYTES = 64 << 20
 _SAME_POINT = 1e-5  # relative; C's %g prints six digits
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -51,10 +51,10 @@ class Program:
             given.seek(0)
             with subprocess.Popen(words, stdin=given, stdout=subprocess.PIPE, stderr=errors) as process:
                 assert process.stdout is not None
-                printed = process.stdout.read(MAX_OUTPUT_BYTES + 1)
-                if len(printed) > MAX_OUTPUT_BYTES:
+                printed = process.stdout.read(limits.SIMULATOR_OUTPUT_BYTES + 1)
+                if len(printed) > limits.SIMULATOR_OUTPUT_BYTES:
                     process.kill()
-                    raise BadOutput(f"printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
+                    raise BadOutput(f"printed more than {limits.SIMULATOR_OUTPUT_BYTES >> 20} MiB")
             if process.returncode:
                 errors.seek(max(errors.seek(0, 2) - 300, 0))
                 said = " ".join(errors.read().decode(errors="replace").split())

@@ -10,10 +10,8 @@ from dynspec.formats.cells.base import Expression, Floats, Labels
 from dynspec.formats.cells.proportions import Cells, Proportions, augmented, binned
 from dynspec.formats.spec.schema.cells import CellsSpec
 from dynspec.formats.tables import Table
-from dynspec.problem import Location
+from dynspec.problem import Location, limits
 from dynspec.problem.errors import bad_input
-
-MAX_DRAWN_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,8 @@ class CellEntry:
         splits, replicates = np.where(is_test, "test", "train"), np.full(len(rows), "")
         if count:
             trained, tested, total = rows[~is_test], rows[is_test], count + count // 4
-            if total * values[trained].size > MAX_DRAWN_VALUES:
-                message = f"augmenting would draw more than {MAX_DRAWN_VALUES:,} values"
+            if total * values[trained].size > limits.AUGMENTED_VALUES:
+                message = f"augmenting would draw more than {limits.AUGMENTED_VALUES:,} values"
                 raise bad_input(message, at, "Lower 'augment' or 'bins'.")
             drawn = augmented(values[trained], sds[trained], total, np.random.default_rng(seed))
             number, rows = (

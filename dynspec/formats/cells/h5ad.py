@@ -14,11 +14,9 @@ import numpy as np
 import scipy.sparse
 
 from dynspec.formats.cells.base import Expression, Floats, Labels, label_text
-from dynspec.problem import Location, SpecError
+from dynspec.problem import Location, SpecError, limits
 from dynspec.problem.errors import bad_input, listing, suggest
 
-MAX_ARRAY_BYTES = 8 << 30  # unpacked
-MAX_LABELS = 20_000_000
 _BLOCK = 1 << 24  # values of a dense matrix that are held at once
 _SAVE_AGAIN = "Save it again with write_h5ad() of a current anndata."
 
@@ -102,8 +100,8 @@ class AnnDataFile:
 
     def _vector(self, name: str) -> Any:
         stored = self._item(name)
-        if stored.ndim != 1 or len(stored) > MAX_LABELS:
-            raise ValueError(f"'{name}' is not a column of at most {MAX_LABELS:,} values")
+        if stored.ndim != 1 or len(stored) > limits.H5AD_LABELS:
+            raise ValueError(f"'{name}' is not a column of at most {limits.H5AD_LABELS:,} values")
         return stored[()]
 
     def _item(self, name: str) -> Any:
@@ -117,9 +115,9 @@ class AnnDataFile:
                 raise bad_input(f"'{name}' only points to data elsewhere", self.at, _SAVE_AGAIN)
         if (
             isinstance(item, h5py.Dataset)
-            and math.prod(item.shape or ()) * item.dtype.itemsize > MAX_ARRAY_BYTES
+            and math.prod(item.shape or ()) * item.dtype.itemsize > limits.H5AD_ARRAY_BYTES
         ):
-            message = f"'{name}' is larger than {MAX_ARRAY_BYTES >> 30} GiB once unpacked"
+            message = f"'{name}' is larger than {limits.H5AD_ARRAY_BYTES >> 30} GiB once unpacked"
             raise bad_input(message, self.at, "Save it as a sparse matrix, or with fewer cells or genes.")
         return item
 

@@ -7,10 +7,8 @@ from dynspec.formats.cells.base import CellFile
 from dynspec.formats.cells.table import CELL_HEADERS, TableFile
 from dynspec.formats.files import Files
 from dynspec.formats.tables import read_table
-from dynspec.problem import Location
+from dynspec.problem import Location, limits
 from dynspec.problem.errors import bad_input
-
-MAX_TABLE_BYTES = 128 << 20  # a table takes ten to twenty times its size in memory
 
 
 def is_anndata(name: str) -> bool:
@@ -31,8 +29,8 @@ def open_cells(
         from dynspec.formats.cells.h5ad import AnnDataFile
 
         opened = AnnDataFile(content, Location(str(path)))
-    elif len(content) > MAX_TABLE_BYTES:
-        message = f"'{path}' is a table of more than {MAX_TABLE_BYTES >> 20} MiB"
+    elif len(content) > limits.CELL_TABLE_BYTES:
+        message = f"'{path}' is a table of more than {limits.CELL_TABLE_BYTES >> 20} MiB"
         raise bad_input(message, named_at, "Save it as an AnnData file (.h5ad), or with fewer columns.")
     else:
         opened = TableFile(read_table(files, path, (), named_at, sheet, row_names=CELL_HEADERS[0]), genes)

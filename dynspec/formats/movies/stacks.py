@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.formats.files import Files
-from dynspec.problem import Location, SpecError
+from dynspec.problem import Location, SpecError, limits
 from dynspec.problem.errors import bad_input
 
 SUFFIXES = (".tif", ".tiff", ".npy")
-MAX_PAGE = 1 << 27  # values that must be read at once
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "second": 1.0, "min": 60.0, "minute": 60.0}
 _SECONDS |= {"h": 3600.0, "hr": 3600.0, "hour": 3600.0, "us": 1e-6, "µs": 1e-6, "d": 86400.0, "day": 86400.0}
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "\\u00b5m": 1.0, "um": 1.0, "micron": 1.0, "mm": 1e3}
@@ -57,9 +56,9 @@ def open_stack(files: Files, path: Path, at: Location) -> Stack:
     weakref.finalize(stack, stream.close)
     if stack.dtype.kind not in "buif" or not math.prod(stack.shape) or not stack.shape:
         raise bad_input(f"'{path.name}' holds no array of real numbers", at, "Save intensities.")
-    if math.prod(stack.shape[stack.outer :]) > MAX_PAGE:
+    if math.prod(stack.shape[stack.outer :]) > limits.MOVIE_PAGE_VALUES:
         remedy = "Crop or bin it, and store it frame by frame."
-        raise bad_input(f"a page of '{path.name}' has over {MAX_PAGE:,} values", at, remedy)
+        raise bad_input(f"a page of '{path.name}' has over {limits.MOVIE_PAGE_VALUES:,} values", at, remedy)
     return stack
 
 

@@ -15,12 +15,11 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from dynspec.formats.functions import BUILT_IN
 from dynspec.formats.sbml.content import Content
-from dynspec.problem import TIME, Expr, Location, SpecError
+from dynspec.problem import TIME, Expr, Location, SpecError, limits
 from dynspec.problem.errors import bad_input, listing
 from dynspec.problem.expressions import ZERO, names_in, substitute, symbol
 from dynspec.problem.ordering import in_dependency_order
 
-MAX_SECONDS = 10  # of processor time, for all the rules of a model
 _REWRITE = "Write it as an assignment rule."
 Solution = dict[str, Expr]
 
@@ -41,7 +40,7 @@ def solve_algebraic_rules(content: Content) -> None:
     equations = [substitute(formula, through) for formula, _ in content.algebraic]
     places = [at for _, at in content.algebraic]
     unknowns = _match(content, [names_in(equation) & free for equation in equations], places)
-    deadline = time.thread_time() + MAX_SECONDS
+    deadline = time.thread_time() + limits.ALGEBRAIC_SECONDS
     for block in _blocks(equations, unknowns):
         names, at = [unknowns[i] for i in block], places[block[0]]
         try:

@@ -12,11 +12,9 @@ import libsbml
 
 from dynspec.formats.files import Files
 from dynspec.formats.sbml.source import VALIDATE, Element, Source, read_source
-from dynspec.problem import Location
+from dynspec.problem import Location, limits
 from dynspec.problem.errors import bad_input
 
-MAX_SUBMODELS = 2000  # with the nested ones written out
-MAX_NESTING = 30
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")
 
 
@@ -88,8 +86,10 @@ class _Parts:
     def check_size(self, source: Source, model: Element, at: Location, depth: int) -> None:
         """`model` may be a definition of an external one."""
         self._count += 1
-        if depth > MAX_NESTING or self._count > MAX_SUBMODELS:
-            message = f"there are over {MAX_SUBMODELS:,} submodels or {MAX_NESTING} levels of them"
+        if depth > limits.SUBMODEL_DEPTH or self._count > limits.SUBMODELS:
+            message = (
+                f"there are over {limits.SUBMODELS:,} submodels or {limits.SUBMODEL_DEPTH} levels of them"
+            )
             raise bad_input(message, at, "Check for a model that contains itself.")
         if isinstance(model, libsbml.ExternalModelDefinition):
             other = self._sources[model.getSource()]

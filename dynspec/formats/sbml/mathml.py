@@ -13,7 +13,7 @@ import sympy
 
 from dynspec.formats.functions import BUILT_IN
 from dynspec.formats.sbml.source import Element
-from dynspec.problem import TIME, Expr, Location, SpecError
+from dynspec.problem import TIME, Expr, Location, SpecError, limits
 from dynspec.problem.errors import Mistakes, suggest
 from dynspec.problem.expressions import (
     ONE,
@@ -28,8 +28,6 @@ from dynspec.problem.expressions import (
 )
 from dynspec.problem.ordering import checked_extent
 
-MAX_DEPTH = 200  # with the functions written out
-MAX_CALLS = 100_000
 _AVOGADRO = 6.02214179e23  # as SBML level 3 fixes it
 _ANY = range(1 << 30)
 _SYMPYS_ORDER = cmp_to_key(sympy.Basic.compare)
@@ -165,8 +163,10 @@ class Translator:
             return _number(node, kind)
         if kind in _CONSTANTS:
             return _CONSTANTS[kind]
-        if depth > MAX_DEPTH:
-            raise MathError(f"over {MAX_DEPTH} levels of nesting", "Check for a function that calls itself.")
+        if depth > limits.EXPANDED_DEPTH:
+            raise MathError(
+                f"over {limits.EXPANDED_DEPTH} levels of nesting", "Check for a function that calls itself."
+            )
         arguments = [self._walk(child, names, depth + 1) for child in _operands(node, kind)]
         if kind in _OPERATORS:
             counts, build = _OPERATORS[kind]
@@ -186,8 +186,8 @@ class Translator:
         if name not in self._functions:
             raise MathError(f"unknown function '{name}'", suggest(name, self._functions, "Define it."))
         if (name, arguments) not in self._results:
-            if len(self._results) > MAX_CALLS:
-                raise MathError(f"over {MAX_CALLS:,} function calls", "Simplify the functions.")
+            if len(self._results) > limits.SBML_CALLS:
+                raise MathError(f"over {limits.SBML_CALLS:,} function calls", "Simplify the functions.")
             function = self._functions[name]
             *bound, body = map(function.getChild, range(function.getNumChildren()))
             _check_count(node, (len(bound),), arguments)

@@ -10,13 +10,11 @@ from xml.parsers import expat
 import libsbml
 
 from dynspec.formats.files import Files
-from dynspec.problem import Location
+from dynspec.problem import Location, limits
 from dynspec.problem.errors import Mistakes, bad_input
 
 Element = Any  # a libSBML object
 
-MAX_BYTES = 256 << 20
-MAX_DEPTH = 400  # libSBML reads and frees elements by recursion
 VALIDATE = "Correct the file; an SBML validator explains the rule."
 _DECLARATION = re.compile(r"\A\s*(<\?xml\s[^>]*\?>)?")
 _EDITIONS = {*(("2", version) for version in "12345"), ("3", "1"), ("3", "2")}
@@ -60,7 +58,7 @@ def read_source(files: Files, path: Path, named_at: Location | None) -> Source:
     # The text is decoded by now, whatever its declaration says. Line numbers stay as they are.
     text = _DECLARATION.sub(
         lambda found: '<?xml version="1.0" encoding="UTF-8"?>' + "\n" * found[0].count("\n"),
-        files.text(path, named_at, MAX_BYTES),
+        files.text(path, named_at, limits.SBML_BYTES),
     )
     _screen(Source(path, text, None))
     source = Source(path, text, libsbml.readSBMLFromString(text))
@@ -81,8 +79,8 @@ def _screen(source: Source) -> None:
         depth += 1
         if depth == 1 and (flaw := _flaw_of_root(name, attributes)):
             refuse(*flaw)
-        if depth > MAX_DEPTH:
-            refuse(f"the XML is nested over {MAX_DEPTH} levels deep", "Split the formula into rules.")
+        if depth > limits.XML_DEPTH:
+            refuse(f"the XML is nested over {limits.XML_DEPTH} levels deep", "Split the formula into rules.")
 
     def leave(name: str) -> None:
         nonlocal depth

@@ -8,11 +8,10 @@ from dynspec.formats.spec.inputs import Input
 from dynspec.formats.spec.network import read_interventions
 from dynspec.formats.spec.schema import ChangeSpec, ExperimentSpec
 from dynspec.formats.spec.source import Key, Source
-from dynspec.problem import TIME, Experiment, Expr, Model, Period, SpecError
+from dynspec.problem import TIME, Experiment, Expr, Model, Period, SpecError, limits
 from dynspec.problem.errors import suggest
 from dynspec.problem.expressions import number, substitute, symbol
 
-MAX_REPEATS = 100_000
 Changes = dict[str, Expr]
 
 
@@ -135,8 +134,8 @@ class ExperimentReader:
         for first in change.at:
             every = change.every or 1.0
             count = change.count or (1 if change.until is None else (change.until - first) / every + 1 + 1e-9)
-            if not 1 <= count <= MAX_REPEATS - len(times):
-                message = f"this change would be made no times, or over {MAX_REPEATS:,} times"
+            if not 1 <= count <= limits.REPEATS - len(times):
+                message = f"this change would be made no times, or over {limits.REPEATS:,} times"
                 mistakes.add(
                     message, self.source.key_at(*path, "every"), "Check 'at', 'every', 'count' and 'until'."
                 )

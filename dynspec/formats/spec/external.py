@@ -15,11 +15,10 @@ from dynspec.formats.formula import NAME
 from dynspec.formats.spec.schema import ModelSpec
 from dynspec.formats.spec.schema.external import CommandSpec, PythonSpec
 from dynspec.formats.spec.source import Key, Source
-from dynspec.problem import TIME, Location, Model, Problem, SpecError
+from dynspec.problem import TIME, Location, Model, Problem, SpecError, limits
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.external import TIME_AXIS, External
 
-MAX_FILE_BYTES = 256 << 20
 MAX_SOURCE_BYTES = 1 << 20
 PLACEHOLDER = re.compile(rf"\{{({NAME.pattern})\}}")
 _EQUATIONS = (
@@ -128,7 +127,7 @@ class _Files:
         """Gives its place: the path that names it or, if that leaves the spec's folder, its bare name."""
         source, where = self.source, ("model", self.kind, *keys)
         path, route = source.path(name, *where), Path(os.path.normpath(name.replace("\\", "/")))
-        source.files.bytes(path, source.at(*where), MAX_FILE_BYTES)
+        source.files.bytes(path, source.at(*where), limits.SIMULATOR_FILE_BYTES)
         place = route.name if route.is_absolute() or ".." in route.parts else route.as_posix()
         content = stored_bytes(path)
         if self.content.setdefault(place, content) != content:

@@ -8,18 +8,16 @@ from typing import Any
 
 from dynspec.formats.document import Node, parse_document, read_document
 from dynspec.formats.files import Files
-from dynspec.problem import Location
+from dynspec.problem import Location, limits
 from dynspec.problem.errors import Mistakes, bad_input
-
-MAX_EXTENDS = 20
 
 
 def with_bases(document: Node, files: Files, mistakes: Mistakes, depth: int = 0) -> Node:
     link = document.entries.get("extends")
     if link is None or not isinstance(link.value, str):
         return document
-    if depth == MAX_EXTENDS:
-        message = f"'extends' goes in a circle, or through over {MAX_EXTENDS} files"
+    if depth == limits.EXTENDS:
+        message = f"'extends' goes in a circle, or through over {limits.EXTENDS} files"
         raise bad_input(message, link.at, "Let the last spec in the chain stand alone.")
     base = read_document(files, link.folder / link.value, mistakes, link.at)
     base = with_bases(base, files, mistakes, depth + 1)

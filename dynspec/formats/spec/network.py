@@ -6,13 +6,12 @@ from dataclasses import replace
 from dynspec.formats.fcs import is_fcs
 from dynspec.formats.spec.schema.network import Interventions, NodeSpec
 from dynspec.formats.spec.source import Key, Source
-from dynspec.problem import Expr, Model, Problem
+from dynspec.problem import Expr, Model, Problem, limits
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import ONE, names_in, number
 from dynspec.problem.network import INTERVENTIONS, Network, Node, Snapshots, coefficient_name
 from dynspec.problem.wiring import OWN_PARAMETERS, possible_parameters, taken_names, wired
 
-MAX_NODES = 200
 _PATH = ("model", "network")
 _ALLOWED_BESIDE = {"network", "define", "constants", "functions"}
 
@@ -33,10 +32,10 @@ def declare_network(source: Source) -> Network | None:
     others = [("model", key) for key in source.typed("model").keys() - _ALLOWED_BESIDE]
     for path in others + [("observables",)] * bool(source.typed("observables")):
         mistakes.add(f"'{path[-1]}' cannot be combined with 'network'", source.key_at(*path), "Remove it.")
-    if not 0 < len(specs) <= MAX_NODES and not mistakes:
+    if not 0 < len(specs) <= limits.NETWORK_NODES and not mistakes:
         remedy = "List them, as in 'network: [Raf, Mek, Erk]'."
-        mistakes.add(f"a network needs from 1 to {MAX_NODES} nodes", source.key_at(*_PATH), remedy)
-    if others or not 0 < len(specs) <= MAX_NODES:
+        mistakes.add(f"a network needs from 1 to {limits.NETWORK_NODES} nodes", source.key_at(*_PATH), remedy)
+    if others or not 0 < len(specs) <= limits.NETWORK_NODES:
         mistakes.raise_if_any()
     for name in specs:
         source.declare(name, "definition", source.key_at(*_PATH, name))

@@ -12,12 +12,11 @@ from dynspec.formats.spec.data.movies import MovieReader, read_mask
 from dynspec.formats.spec.schema import ModelSpec
 from dynspec.formats.spec.schema.space import MovieOptions, SpaceSpec
 from dynspec.formats.spec.source import Key, Source
-from dynspec.problem import Expr, Model, Problem, SpecError
+from dynspec.problem import Expr, Model, Problem, SpecError, limits
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import ZERO, number, symbol
 from dynspec.problem.fields import Movie, Space, laplacian
 
-MAX_CELLS, MAX_VALUES, MAX_SPECIES = 1 << 24, 1 << 26, 100
 LAPLACE = {"laplace": Function("state", lambda count: count == 1, lambda x: symbol(laplacian(str(x)[:60])))}
 _NOT_IN_SPACE = {
     ("model", "events"): "Use 'schedule' in an experiment, or 'piecewise' in an equation.",
@@ -103,10 +102,14 @@ def _refuse_others(source: Source, spec: ModelSpec) -> None:
 
 
 def _check_size(source: Source, shape: tuple[int, ...], species: int) -> None:
-    if math.prod(shape) > MAX_CELLS or math.prod(shape) * species > MAX_VALUES or species > MAX_SPECIES:
+    if (
+        math.prod(shape) > limits.GRID_CELLS
+        or math.prod(shape) * species > limits.FIELD_VALUES
+        or species > limits.FIELDS
+    ):
         source.mistakes.add(
-            f"{species} field(s) of {math.prod(shape):,} cells are too many: the limits are {MAX_SPECIES} fields, "
-            f"{MAX_CELLS:,} cells and {MAX_VALUES:,} values",
+            f"{species} field(s) of {math.prod(shape):,} cells are too many: the limits are {limits.FIELDS} fields, "
+            f"{limits.GRID_CELLS:,} cells and {limits.FIELD_VALUES:,} values",
             source.at("model", "space", "shape"),
             "Use a smaller 'shape', or a wider 'spacing'.",
         )

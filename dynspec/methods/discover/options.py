@@ -12,11 +12,10 @@ from dynspec.formats.sections import Positive, Section
 from dynspec.methods.shared import library
 from dynspec.methods.shared.library import OR_ONE, Flaw, Library, LibraryEntry, Vocabulary
 from dynspec.methods.shared.splits import training
-from dynspec.problem import Problem
+from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
 from dynspec.problem.rewriting import names_used
 
-MAX_NETWORKS = 200
 NEURAL = ("hybrid", "network")
 BLIND = ("network", "blind_differences", "weak")  # they make no use of the known terms
 
@@ -127,8 +126,12 @@ def _method_flaws(options: DiscoverOptions, problem: Problem) -> Iterator[Flaw]:
         if method == "integral" and getattr(options, key):
             yield (key,), f"the method 'integral' needs no {key}", "Remove it."
     count = len(network.windows) * len(network.batch_sizes) * len(network.learning_rates)
-    if count > MAX_NETWORKS:
-        yield ("network",), f"the grid has {count} networks, and the limit is {MAX_NETWORKS}", "List fewer."
+    if count > limits.NEURAL_NETWORKS:
+        yield (
+            ("network",),
+            f"the grid has {count} networks, and the limit is {limits.NEURAL_NETWORKS}",
+            "List fewer.",
+        )
     if method == "integral" and options.refine:
         return
     keys, what = (

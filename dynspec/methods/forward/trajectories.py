@@ -14,8 +14,8 @@ from dynspec.engines.simulation import Simulator
 from dynspec.formats.variables import axis_of, default_variables, parse_variables
 from dynspec.methods.forward.paths import Paths, clipping_doubt
 from dynspec.methods.shared.grids import GRID_FORMS, grid_values
-from dynspec.methods.simulate.options import MAX_ROWS, NOT_RANDOM, USUAL_TRAJECTORIES
-from dynspec.problem import TIME, Problem, SolveError
+from dynspec.methods.simulate.options import NOT_RANDOM, USUAL_TRAJECTORIES
+from dynspec.problem import TIME, Problem, SolveError, limits
 from dynspec.problem.errors import bad_input, listing
 
 if TYPE_CHECKING:
@@ -150,8 +150,8 @@ class Trajectories:
 
 
 def _check_rows(rows: int) -> None:
-    if rows > MAX_ROWS:
-        message = f"this makes {rows:,} rows, and the limit is {MAX_ROWS:,}"
+    if rows > limits.SIMULATED_ROWS:
+        message = f"this makes {rows:,} rows, and the limit is {limits.SIMULATED_ROWS:,}"
         raise bad_input(message, remedy="Ask for fewer times or trajectories.")
 
 

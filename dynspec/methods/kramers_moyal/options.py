@@ -9,12 +9,10 @@ from dynspec.methods.discover.options import vocabulary as plain_vocabulary
 from dynspec.methods.fields.options import Intensity, MovieTaskOptions, Reconstruction, movie_flaws
 from dynspec.methods.shared import library
 from dynspec.methods.shared.library import Flaw, Library, LibraryEntry, Vocabulary
-from dynspec.problem import Problem
+from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
 from dynspec.problem.fields import laplacian
 
-MAX_SPECIES = 6
-MAX_TERMS = 200  # in all equations; each costs a simulation of the sampled frames in every round
 TO_WAVES = "Use the task 'waves'."
 
 
@@ -60,8 +58,12 @@ def flaws(options: KramersMoyalOptions, problem: Problem) -> Iterator[Flaw]:
     model = problem.model
     if not problem.movies:
         return
-    if len(model.states) > MAX_SPECIES:
-        yield (), f"the model has {len(model.states)} fields, and the limit here is {MAX_SPECIES}", TO_WAVES
+    if len(model.states) > limits.KRAMERS_MOYAL_FIELDS:
+        yield (
+            (),
+            f"the model has {len(model.states)} fields, and the limit here is {limits.KRAMERS_MOYAL_FIELDS}",
+            TO_WAVES,
+        )
     for movie in problem.movies:
         if hidden := [name for name in model.states if name not in movie.channels]:
             yield (
@@ -79,11 +81,11 @@ def flaws(options: KramersMoyalOptions, problem: Problem) -> Iterator[Flaw]:
         if (
             not found
             and (size := sum(map(len, library.lower(options.library, vocabulary(problem)).values())))
-            > MAX_TERMS
+            > limits.KRAMERS_MOYAL_TERMS
         ):
             yield (
                 ("library",),
-                f"the equations have {size} terms to try, and the limit is {MAX_TERMS}",
+                f"the equations have {size} terms to try, and the limit is {limits.KRAMERS_MOYAL_TERMS}",
                 "Offer fewer.",
             )
     elif "library" in options.model_fields_set:

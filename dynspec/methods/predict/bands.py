@@ -12,14 +12,13 @@ from dynspec.methods.forward.measuring import measure
 from dynspec.methods.forward.model import ForwardModel, Simulated
 from dynspec.methods.forward.predictions import unmeasured
 from dynspec.methods.network.cells import draw_cells
-from dynspec.methods.predict.options import MAX_VALUES
 from dynspec.methods.predict.series import Series
-from dynspec.problem import Problem
+from dynspec.problem import Problem, limits
 from dynspec.problem.noise import Family
 
 COLUMNS = ("median", "low", "high", "measured_low", "measured_high", "mean", "sd", "draws", "measured_draws")
 _SLOW_BATCH = 25  # draws
-_UNIT_VALUES = MAX_VALUES // 4  # unless one series alone has more
+_UNIT_VALUES = limits.PREDICTED_VALUES // 4  # unless one series alone has more
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,12 +14,10 @@ from dynspec.formats.variables import parse_variables
 from dynspec.methods.sample.options import improper_priors
 from dynspec.methods.shared.grids import Grid, grid_values
 from dynspec.methods.shared.variants import Names
-from dynspec.problem import Problem, SpecError
+from dynspec.problem import Problem, SpecError, limits
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.model import NO_STEADY_STATE
 
-MAX_VALUES = 20_000_000  # draws × times, which are held at once
-MAX_ROWS = 5_000_000
 DEFAULT_POINTS = 101
 Flaws = Iterator[tuple[tuple[str | int, ...], str, str]]
 
@@ -107,14 +105,18 @@ def flaws(options: PredictOptions, problem: Problem) -> Flaws:
 def _about_times(options: PredictOptions, problem: Problem) -> Flaws:
     times = None if options.times is None else grid_values(options.times)
     points = DEFAULT_POINTS if times is None else len(times)
-    if points * options.draws > MAX_VALUES:
-        yield (), f"draws × times is above {MAX_VALUES:,}", "Ask for fewer draws or times."
+    if points * options.draws > limits.PREDICTED_VALUES:
+        yield (), f"draws × times is above {limits.PREDICTED_VALUES:,}", "Ask for fewer draws or times."
     variables = options.variables or problem.observables or problem.model.states
     if (
         times is not None
-        and points * len(variables) * len(options.experiments or problem.experiments) > MAX_ROWS
+        and points * len(variables) * len(options.experiments or problem.experiments) > limits.PREDICTED_ROWS
     ):
-        yield (), f"this makes over {MAX_ROWS:,} rows", "Ask for fewer times, variables or experiments."
+        yield (
+            (),
+            f"this makes over {limits.PREDICTED_ROWS:,} rows",
+            "Ask for fewer times, variables or experiments.",
+        )
     if times is None:
         return
     if problem.model.dynamics != "ode" and times.max() == float("inf"):

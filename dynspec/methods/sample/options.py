@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dynspec.formats.sections import Positive, Section, any_spelling
 from dynspec.methods.shared.splits import training
-from dynspec.problem import Problem
+from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
 
 Sampler = Literal["nuts", "adaptive-metropolis", "parallel-tempering"]
@@ -18,7 +18,6 @@ _OTHER_NAMES = {
     "pt": "parallel-tempering",
     "tempering": "parallel-tempering",
 }
-_MOST_VALUES = 50_000_000  # chains × draws × parameters: 400 MB, and several times that in checkpoints
 
 
 class SampleOptions(Section):
@@ -49,7 +48,7 @@ class SampleOptions(Section):
 
 
 def has_room(options: SampleOptions, draws: int, parameters: int) -> bool:
-    return options.chains * draws * parameters <= _MOST_VALUES
+    return options.chains * draws * parameters <= limits.SAMPLED_VALUES
 
 
 def improper_priors(problem: Problem) -> Iterator[tuple[str, str]]:
@@ -78,6 +77,6 @@ def flaws(options: SampleOptions, problem: Problem) -> Iterator[tuple[tuple[str 
     if not has_room(options, options.draws, count):
         yield (
             ("draws",),
-            f"the draws would hold over {_MOST_VALUES:,} numbers",
+            f"the draws would hold over {limits.SAMPLED_VALUES:,} numbers",
             "Ask for fewer draws or chains.",
         )

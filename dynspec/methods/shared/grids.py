@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-MAX_POINTS = 10_000_000
+from dynspec.problem import limits
+
 GRID_FORMS = "a list of numbers, or first:last:count such as 0:10:101 (add :log for equal ratios)"
 
 
@@ -38,8 +39,10 @@ def _spaced(text: str) -> NDArray[np.float64]:
     if len(parts) < 3 or parts[3:] not in ([], ["log"]):
         raise ValueError(f"'{text}' is not of the form first:last:count")
     first, last, count = map(_number, parts[:3])
-    if not (2 <= count <= MAX_POINTS and count.is_integer()):
-        raise ValueError(f"the count in '{text}', its third number, must be whole, from 2 to {MAX_POINTS:,}")
+    if not (2 <= count <= limits.GRID_POINTS and count.is_integer()):
+        raise ValueError(
+            f"the count in '{text}', its third number, must be whole, from 2 to {limits.GRID_POINTS:,}"
+        )
     if not 0 < last - first < math.inf:
         raise ValueError(f"in '{text}', first:last:count, the last must be finite and above the first")
     if not parts[3:]:

@@ -11,12 +11,10 @@ from pydantic import Field, model_validator
 
 from dynspec.formats.formula import NAME, Scope, parse
 from dynspec.formats.sections import Formula, Positive, Section, shorthand
-from dynspec.problem import TIME, Expr, Parameter, SpecError
+from dynspec.problem import TIME, Expr, Parameter, SpecError, limits
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import names_in, number, substitute, symbol
 
-MAX_TERMS = 500  # in one equation
-MAX_DEGREE = 20
 CONSTANT_RANGE = 1e3  # an undeclared constant lies within this factor of the size that its place suggests
 
 Flaw = tuple[tuple[str | int, ...], str, str]
@@ -27,7 +25,7 @@ _FAMILIES = ("polynomial", "hill", "michaelis_menten", "trigonometric", "terms")
 _SCALAR = {"type": ["string", "number"]}
 OR_ONE = shorthand(lambda value: value if isinstance(value, list) else [value], _SCALAR)
 _FROM_ZERO = shorthand(lambda value: value if isinstance(value, list | tuple) else [0, value], _SCALAR)
-_Degree = Annotated[int, Field(ge=0, le=MAX_DEGREE)]
+_Degree = Annotated[int, Field(ge=0, le=limits.LIBRARY_DEGREE)]
 
 
 class LibraryEntry(Section):
@@ -35,7 +33,7 @@ class LibraryEntry(Section):
 
     polynomial: Annotated[tuple[_Degree, _Degree], _FROM_ZERO] | None = None
     """All products of the variables up to this degree, the constant too; or [lowest, highest] degree."""
-    hill: Annotated[list[Annotated[Positive, Field(le=MAX_DEGREE)]], OR_ONE] | None = None
+    hill: Annotated[list[Annotated[Positive, Field(le=limits.LIBRARY_DEGREE)]], OR_ONE] | None = None
     """The orders n of Hill functions of each variable: x^n/(K^n + x^n) and K^n/(K^n + x^n)."""
     effect: Literal["both", "activating", "repressing"] = "both"
     """Which of the two Hill functions to offer."""
@@ -129,7 +127,7 @@ def flaws(entries: Sequence[LibraryEntry], vocabulary: Vocabulary) -> Iterator[F
             if not _is_declared(name, vocabulary):
                 remedy = suggest(name, vocabulary.variables, f"Use one of: {listing(vocabulary.variables)}.")
                 yield (index, "of", position), f"unknown variable '{name}'", remedy
-        for position, text in enumerate((entry.terms or [])[:MAX_TERMS]):
+        for position, text in enumerate((entry.terms or [])[: limits.LIBRARY_TERMS]):
             for message, remedy in _formula_flaws(text, vocabulary):
                 yield (index, "terms", position), message, remedy
         for state in counts.keys() & set(entry.equations or counts):
@@ -141,9 +139,13 @@ def flaws(entries: Sequence[LibraryEntry], vocabulary: Vocabulary) -> Iterator[F
                 f"the library has no term for '{state}'",
                 "Add one, or remove that equation's 'unknown'.",
             )
-    if (most := max(counts.values(), default=0)) > MAX_TERMS:
+    if (most := max(counts.values(), default=0)) > limits.LIBRARY_TERMS:
         remedy = "Lower the degree, or narrow the entries with 'of' and 'equations'."
-        yield (), f"the library has {most:,} terms for one equation, and the limit is {MAX_TERMS}", remedy
+        yield (
+            (),
+            f"the library has {most:,} terms for one equation, and the limit is {limits.LIBRARY_TERMS}",
+            remedy,
+        )
 
 
 def _size(entry: LibraryEntry, variables: int) -> int:
@@ -207,7 +209,7 @@ def _constants(formula: Expr, vocabulary: Vocabulary) -> dict[str, Parameter]:
     constants = {}
     for name in _inner_names(formula, vocabulary):
         size = _suggested_size(formula, symbol(name), vocabulary.sizes)
-        low, high = (size / CONSTANT_RANGE, size * CONSTANT_RANGE) if size else (0.1, MAX_DEGREE)
+        low, high = (size / CONSTANT_RANGE, size * CONSTANT_RANGE) if size else (0.1, limits.LIBRARY_DEGREE)
         constants[name] = vocabulary.constants.get(name) or Parameter(size or 2.0, True, low, high, "log10")
     return constants
 

@@ -9,12 +9,10 @@ from pydantic import Field
 from dynspec.formats.sections import Number, Section
 from dynspec.formats.variables import axis_of, parse_variables
 from dynspec.methods.shared.grids import Grid, grid_values
-from dynspec.problem import Observable, Problem, SpecError
+from dynspec.problem import Observable, Problem, SpecError, limits
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.model import NO_STEADY_STATE
 
-MAX_ROWS = 50_000_000
-MAX_MOVIE_VALUES = 1 << 31  # 8 GiB
 DEFAULT_POINTS = 201
 USUAL_TRAJECTORIES, _FEWEST_TRAJECTORIES, _USUAL_ROWS = 1000, 100, 250_000
 NOT_RANDOM = (  # and the remedy
@@ -77,8 +75,12 @@ def flaws(options: SimulateOptions, problem: Problem) -> Flaws:
     if options.trajectories and not problem.model.is_random:
         yield ("trajectories",), *NOT_RANDOM
     copies = max(options.replicates, trajectory_count(options, problem))
-    if (rows := _rows(options, problem) * copies) > MAX_ROWS:
-        yield (), f"this makes {rows:,} rows, and the limit is {MAX_ROWS:,}", "Ask for fewer times or values."
+    if (rows := _rows(options, problem) * copies) > limits.SIMULATED_ROWS:
+        yield (
+            (),
+            f"this makes {rows:,} rows, and the limit is {limits.SIMULATED_ROWS:,}",
+            "Ask for fewer times or values.",
+        )
     if problem.model.space:
         yield from _movie_flaws(options, problem, rows * problem.model.space.cells)
     elif options.synthetic:
@@ -88,8 +90,8 @@ def flaws(options: SimulateOptions, problem: Problem) -> Flaws:
 
 
 def _movie_flaws(options: SimulateOptions, problem: Problem, cells: int) -> Flaws:
-    if (values := cells * len(options.variables or problem.model.states)) > MAX_MOVIE_VALUES:
-        message = f"these movies would hold {values:,} values, and the limit is {MAX_MOVIE_VALUES:,}"
+    if (values := cells * len(options.variables or problem.model.states)) > limits.MOVIE_VALUES:
+        message = f"these movies would hold {values:,} values, and the limit is {limits.MOVIE_VALUES:,}"
         yield (), message, "Ask for fewer times or variables."
     times = grid_values(options.times or "0")
     if not np.isfinite(times).all() or (np.diff(times) < 0).any():
