@@ -4,7 +4,7 @@
 
 Run it again to resume, or to add cells. The traces are Yao and Wollman's, with a frame every 3 s, none between 0
 and 45 s, and no gene expression. They are smoothed over 20 s and thinned to every seventh frame, so that the
-averages do not overlap. A cell that fails the checks is used if it passes the thesis's, and is shown as unconverged.
+averages do not overlap. The priors are the thesis's, but for `PARAMETERS`. A cell that fails the checks is skipped.
 """
 
 import argparse
@@ -18,6 +18,13 @@ from conformance import corpora
 from conformance.cell_running import HEADER, row, run_calcium, smallest_ess
 
 MOST_ERROR = 0.5  # of the distance between a trace and its mean
+PARAMETERS = {
+    # Ca cannot exceed c0, and these traces rise tenfold: under normal(2, 1), the best fit to most is a flat line.
+    "c0": {"prior": "lognormal(3.5, 1.5)", "value": 30},
+    # These two can be swapped without changing the likelihood, so the bounds keep one of two equal fits.
+    "Katp": {"bounds": [0, 0.05]},
+    "KoffPLC": {"bounds": [0.05, "inf"]},
+}
 
 
 def _fit(folder, file, options):
@@ -26,7 +33,7 @@ def _fit(folder, file, options):
         "columns": {"time_s": "time"},
         "traces": {"smooth": 20, "thin": 7, "crop": None},
     }
-    chain, problem = run_calcium(folder, {"responders": 1.8, "accept": "thesis"} | options, data=data)
+    chain, problem = run_calcium(folder, {"responders": 1.8} | options, data=data, parameters=PARAMETERS)
     rows = problem.measurements
     traces = [rows.value[rows.labels["cell"] == cell.name] for cell in chain.cells]
     shares = [

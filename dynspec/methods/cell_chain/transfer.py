@@ -20,7 +20,8 @@ from dynspec.problem import Prior, Problem
 from dynspec.problem.expressions import ONE, ZERO
 from dynspec.problem.rewriting import names_used
 
-_EQUAL_CELLS, _MOST_GAIN = 10, 8.0
+_EQUAL_CELLS, _MOST_GAIN = 3, 8.0
+_RECENT_CELLS = 10
 _SHARES = (np.arange(400) + 0.5) / 400
 
 
@@ -35,6 +36,7 @@ class Mixture:
     mean: Floats
     variance: Floats
     count: int = 1
+    informed: Floats | float = 1.0  # the share of `variance` that recent cells' data removed
 
     @classmethod
     def of_prior(cls, posterior: Posterior) -> "Mixture":
@@ -44,12 +46,15 @@ class Mixture:
     def joined_by(self, mean: Floats, variance: Floats) -> "Mixture":
         """A posterior that mostly repeats its prior moves the mixture too slowly, by the square of the share of
         variance that its data removed. Once there are enough cells, its weight makes up for some of that.
+
+        The share is that of earlier cells: by its own, a posterior that is too wide by chance would count more.
         """
-        gain = 1 / np.clip(1 - variance / self.variance, _MOST_GAIN**-0.5, 1.0) ** 2
+        gain = 1 / np.clip(self.informed, _MOST_GAIN**-0.5, 1.0) ** 2
         share = np.maximum(1 / (self.count + 1), gain / (self.count + 1 + _EQUAL_CELLS * (gain - 1)))
         step = mean - self.mean
         pooled = (1 - share) * (self.variance + share * step**2) + share * variance
-        return Mixture(self.mean + share * step, pooled, self.count + 1)
+        news = (1 - variance / self.variance - self.informed) / min(self.count, _RECENT_CELLS)
+        return Mixture(self.mean + share * step, pooled, self.count + 1, self.informed + news)
 
 
 class LearnedPosterior(Posterior):
