@@ -1,15 +1,58 @@
 """What the parts of a spec's shape are built from."""
 
+import ast
+import inspect
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from pydantic_core import core_schema
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+class Described(BaseModel):
+    """A model whose JSON Schema describes each field by the docstring below it.
+
+    pydantic's `use_attribute_docstrings` reads the source on import, which would delay every command by 0.2 s.
+    """
+
+    model_config = ConfigDict(defer_build=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, source: Any, handler: Any) -> Any:
+        schema = handler(source)
+        properties = handler.resolve_ref_schema(schema)["properties"]
+        for name, text in _docstrings(cls).items():
+            key = cls.model_fields[name].alias or name
+            if key in properties:
+                properties[key].setdefault("description", text)
+        return schema
+
+
+class Section(Described):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def _docstrings(model: type[Described]) -> dict[str, str]:
+    found = {}
+    for each in reversed(model.__mro__):
+        body = _classes(each.__module__).get(each.__name__, []) if issubclass(each, BaseModel) else []
+        for statement, following in pairwise(body):
+            match statement, following:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = inspect.cleandoc(text)
+    return found
+
+
+@cache
+def _classes(module: str) -> dict[str, list[ast.stmt]]:
+    if not module.startswith("dynspec."):
+        return {}
+    tree = ast.parse(inspect.getsource(sys.modules[module]))
+    return {each.name: each.body for each in tree.body if isinstance(each, ast.ClassDef)}
 
 
 @dataclass(frozen=True, eq=False)

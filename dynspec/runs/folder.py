@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from dynspec.formats.copies import RECORD
+from dynspec.formats.sections import Described
 from dynspec.problem import Location
 from dynspec.problem.errors import bad_input, listing, suggest
 from dynspec.runs.lock import is_locked
-from dynspec.runs.records import FORMAT, REPORT, RESULT, Provenance, Record, Result, Status, TaskEntry
+from dynspec.runs.records import FORMAT, REPORT, RESULT, Provenance, Result, Status, TaskEntry
 
 if TYPE_CHECKING:
     import pandas
 
-Stored = TypeVar("Stored", bound=Record)
+Stored = TypeVar("Stored", bound=Described)
 
 
 class TaskResult(dict[str, Any]):

@@ -2,9 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from dynspec.formats.copies import Copies
+from dynspec.formats.sections import Described
 
 FORMAT = 1
 RESULT = "result.json"
@@ -14,11 +15,7 @@ CHECKPOINTS = "checkpoints"
 Status = Literal["running", "complete", "interrupted", "failed"]
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-
-class TableEntry(Record):
+class TableEntry(Described):
     file: str
     """A CSV file, relative to the run folder."""
     rows: int
@@ -27,14 +24,14 @@ class TableEntry(Record):
     """The type of each column."""
 
 
-class FigureEntry(Record):
+class FigureEntry(Described):
     caption: str
     """What the figure shows."""
     files: list[str] = Field(min_length=1)
     """The figure in each format, SVG first, relative to the run folder."""
 
 
-class TaskEntry(Record):
+class TaskEntry(Described):
     """A finished task. Its method adds the fields that describe what it found."""
 
     model_config = ConfigDict(extra="allow")
@@ -61,7 +58,7 @@ class TaskEntry(Record):
     """Its other files, by name, relative to the run folder."""
 
 
-class Unfinished(Record):
+class Unfinished(Described):
     """The task that was under way."""
 
     name: str
@@ -76,7 +73,7 @@ class Unfinished(Record):
     """How many units it has."""
 
 
-class Result(Record):
+class Result(Described):
     """The result of a dynspec run. A number that is infinite or undefined is null."""
 
     dynspec: Literal[1] = 1
@@ -98,7 +95,7 @@ class Result(Record):
         return [RESULT, *tables, *figures, *(file for task in self.tasks for file in task.files.values())]
 
 
-class Attempt(Record):
+class Attempt(Described):
     """One start or resumption."""
 
     started: str
@@ -107,7 +104,7 @@ class Attempt(Record):
     versions: dict[str, str]
 
 
-class Provenance(Record):
+class Provenance(Described):
     """run.json: all that is needed to do the run again."""
 
     dynspec_run: Literal[1] = 1

@@ -2,16 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
+from dynspec.formats.sections import Described
 from dynspec.methods.posterior.summary import Marginal
 
 Stop = Literal["temperature", "threshold", "max_simulations", "max_seconds", "max_generations"]
 
 
-class VariantResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class VariantResult(Described):
     probability: float
     """Its posterior probability, if all variants were equally likely before."""
     standard_error: float
@@ -20,9 +17,7 @@ class VariantResult(BaseModel):
     """Of its parameters; null if it has no particles."""
 
 
-class AbcResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class AbcResult(Described):
     method: Literal["exact", "distance"]
     posterior: dict[str, Marginal] | None
     """Of the most probable variant, if there are several; null if the run ended before temperature 1."""

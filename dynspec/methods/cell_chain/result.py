@@ -1,15 +1,10 @@
 """What result.json says about a `cell_chain`."""
 
-from pydantic import BaseModel, ConfigDict
-
+from dynspec.formats.sections import Described
 from dynspec.methods.sample.result import ChainMarginal
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-
-class CellResult(_Record):
+class CellResult(Described):
     posterior: dict[str, ChainMarginal]
     """By parameter. Unless `converged`, it describes the draws and not the posterior; empty without any."""
     error: float | None
@@ -30,7 +25,7 @@ class CellResult(_Record):
     """From 1; null if it was skipped."""
 
 
-class Link(_Record):
+class Link(Described):
     gene: str
     parameter: str
     correlation: float
@@ -39,7 +34,7 @@ class Link(_Record):
     """Corrected for all pairs that were tested, by Holm's method."""
 
 
-class CellChainResult(_Record):
+class CellChainResult(Described):
     cells: dict[str, CellResult]
     """In the order of the chain."""
     left_out: dict[str, str]

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-from pydantic import BaseModel, ConfigDict
-
-from dynspec.formats.sections import Section
+from dynspec.formats.sections import Described, Section
 from dynspec.problem import Problem
 
 
@@ -12,9 +10,7 @@ class CellsOptions(Section):
     """Turn single cells into proportions. It is done first whenever `data` holds cells, and is set up there."""
 
 
-class CellsResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class CellsResult(Described):
     cells: dict[str, int]
     """How many cells of each state were used."""
     left_out: int

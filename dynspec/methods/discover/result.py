@@ -1,13 +1,9 @@
 """What result.json says about a `discover`."""
 
-from pydantic import BaseModel, ConfigDict
+from dynspec.formats.sections import Described
 
 
-class _Described(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-
-class RankedCandidate(_Described):
+class RankedCandidate(Described):
     terms: dict[str, dict[str, float]]
     """For each equation's unknown part, the coefficient of each term."""
     criterion: float | None
@@ -16,21 +12,21 @@ class RankedCandidate(_Described):
     """The root mean square residual, as a share of each state's sd."""
 
 
-class Estimate(_Described):
+class Estimate(Described):
     value: float
     """In natural units."""
     standard_error: float | None
     """Null without refinement, or if the data leave it undetermined."""
 
 
-class StateNoise(_Described):
+class StateNoise(Described):
     additive: float
     """The sd at a level of zero."""
     proportional: float
     """The further sd, as a share of the level. The two add in squares."""
 
 
-class DiscoverResult(_Described):
+class DiscoverResult(Described):
     terms: dict[str, dict[str, float]]
     """For each equation's unknown part, the coefficient of each term of the best candidate."""
     standard_errors: dict[str, dict[str, float | None]]

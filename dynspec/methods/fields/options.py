@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from dynspec.formats.sections import Number, Section
+from dynspec.formats.sections import Described, Number, Section
 from dynspec.methods.shared.library import Flaw
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest
@@ -34,16 +34,14 @@ class MovieTaskOptions(ViewingOptions):
     """How many fresh simulations of the result to compare with the data."""
 
 
-class Scales(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class Scales(Described):
     period: float | None
     """The first peak of the temporal autocorrelation, if it has one."""
     length: float | None
     """The distance at which the spatial autocorrelation has halved."""
 
 
-class Intensity(BaseModel):
+class Intensity(Described):
     """Intensity = scale × field + offset + the camera's noise."""
 
     scale: float
@@ -51,9 +49,7 @@ class Intensity(BaseModel):
     noise: float
 
 
-class Reconstruction(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class Reconstruction(Described):
     error: float
     """The mean feature error of fresh simulations."""
     spread: float | None

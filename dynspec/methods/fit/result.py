@@ -2,12 +2,10 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from dynspec.formats.sections import Described
 
 
-class FitResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class FitResult(Described):
     nllh: float
     """The negative log-likelihood at the estimates, constants included and priors not."""
     parameters: dict[str, float]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from dynspec.formats.sections import Described
 from dynspec.formats.spec.space import LAPLACE
 from dynspec.methods.discover.options import vocabulary as plain_vocabulary
 from dynspec.methods.fields.options import Intensity, MovieTaskOptions, Reconstruction, movie_flaws
@@ -27,9 +28,7 @@ class KramersMoyalOptions(MovieTaskOptions):
     """The most changes of a pixel to use. Beyond that, stretches of frames are left out evenly."""
 
 
-class KramersMoyalResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class KramersMoyalResult(Described):
     parameters: dict[str, float]
     """The estimates, with the coefficients of the terms that were found."""
     standard_errors: dict[str, float | None]

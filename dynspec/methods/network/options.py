@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
-from dynspec.formats.sections import Number, Section
+from dynspec.formats.sections import Described, Number, Section
 from dynspec.methods.shared.variants import Flaws, Names
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest
@@ -39,8 +39,8 @@ class LearnNetworkOptions(Section):
     """However many cells there are, they weigh no more than this many, since no model is exactly right."""
 
 
-class Edge(BaseModel):
-    model_config = ConfigDict(populate_by_name=True, use_attribute_docstrings=True)
+class Edge(Described):
+    model_config = ConfigDict(populate_by_name=True)
 
     source: str = Field(alias="from")
     to: str
@@ -49,9 +49,7 @@ class Edge(BaseModel):
     probability: float
 
 
-class LearnNetworkResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class LearnNetworkResult(Described):
     edges: list[Edge]
     """Every signed edge with a probability of 0.01 or more, the likeliest first."""
     cells: int

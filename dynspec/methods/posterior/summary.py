@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
+from dynspec.formats.sections import Described
 from dynspec.methods.posterior import mixing
 from dynspec.methods.posterior.draws import Draws
 
@@ -14,10 +14,8 @@ if TYPE_CHECKING:
     import pandas
 
 
-class Marginal(BaseModel):
+class Marginal(Described):
     """One parameter's posterior, in natural units."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
     mean: float
     sd: float

@@ -2,13 +2,11 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from dynspec.formats.sections import Described
 
 
-class Prediction(BaseModel):
+class Prediction(Described):
     """One variable at one time. A number is null where it is undefined."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
     time: float | None
     """Null for steady state."""
@@ -19,9 +17,7 @@ class Prediction(BaseModel):
     """The band of a new measurement; null for a variable without a noise model."""
 
 
-class PredictResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class PredictResult(Described):
     source: Literal["sample", "abc", "approximation", "ensemble", "prior", "fixed"]
     """Where the parameter values came from."""
     draws: int

@@ -2,23 +2,19 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from dynspec.formats.sections import Described
 
 Verdict = Literal["identifiable", "one-sided", "flat", "unresolved"]
 
 
-class WeakDirection(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class WeakDirection(Described):
     weights: dict[str, float]
     """A unit vector of relative changes in the parameters, without its small entries."""
     standard_error: float | None
     """Along it, where 1 is a factor of e; null if the data hold no information."""
 
 
-class ProfileResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class ProfileResult(Described):
     intervals: dict[str, tuple[float | None, float | None]]
     """For each parameter and prediction, the lowest and highest value within the threshold; null for an open side."""
     reached: dict[str, tuple[float, float]]

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
+from dynspec.formats.sections import Described
 from dynspec.methods.posterior.summary import Marginal
 from dynspec.methods.sample.options import Sampler
 
@@ -19,9 +18,7 @@ class ChainMarginal(Marginal):
     """The effective sample size of the 5% and 95% quantiles."""
 
 
-class SampleResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class SampleResult(Described):
     converged: bool
     """Whether R-hat, the effective sample sizes and the divergences are all within their limits."""
     faults: list[str]

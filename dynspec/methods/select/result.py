@@ -1,14 +1,11 @@
 """What result.json says about a `select`."""
 
-from pydantic import BaseModel, ConfigDict
-
+from dynspec.formats.sections import Described
 from dynspec.methods.shared.criteria import Criterion
 
 
-class RankedModel(BaseModel):
+class RankedModel(Described):
     """One fitted model. A number is null if it could not be fitted, or the criterion is undefined."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
     name: str
     terms: list[str]
@@ -27,9 +24,7 @@ class RankedModel(BaseModel):
     """Whether its best fit was reached repeatedly."""
 
 
-class SelectResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class SelectResult(Described):
     best: str
     """The name of the selected model."""
     criterion: Criterion

@@ -1,11 +1,9 @@
 """What result.json says about a `simulate`."""
 
-from pydantic import BaseModel, ConfigDict
+from dynspec.formats.sections import Described
 
 
-class SimulateResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class SimulateResult(Described):
     variables: list[str]
     """The columns of the table of trajectories."""
     experiments: list[str]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, Field
 
-from dynspec.formats.sections import Number, Positive, Section
+from dynspec.formats.sections import Described, Number, Positive, Section
 from dynspec.methods.fields.options import (
     WEIGHTS,
     Feature,
@@ -53,9 +53,7 @@ class WavesOptions(MovieTaskOptions):
     """A limit on the wall-clock time of the searches, of which each stage has an equal share."""
 
 
-class WavesResult(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
+class WavesResult(Described):
     parameters: dict[str, float]
     """The estimates. Other values may give the same features."""
     terms: dict[str, dict[str, float]] = Field(default_factory=dict)
