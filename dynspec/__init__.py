@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from dynspec.garbage import seldom_collected
+
 if TYPE_CHECKING:
     from dynspec.api import load, open, pypesto_optimizer, run
     from dynspec.problem import RunError, SolveError, SpecError
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["RunError", "SolveError", "SpecError", "load", "open", "pypesto_optimizer", "run"]
 
 
+@seldom_collected()
 def __getattr__(name: str) -> Any:
     """Names load on first use, so that `dynspec --help` does not wait for SymPy."""
     if name == "__version__":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from dynspec.formats.loading import load_study
 from dynspec.formats.permission import permitted
 from dynspec.formats.study import Study
+from dynspec.garbage import seldom_collected
 from dynspec.problem import Problem
 from dynspec.problem.errors import bad_input
 
@@ -158,6 +159,7 @@ class LoadedProblem:
         return Trajectories(self.symbolic, self.study.seed)
 
 
+@seldom_collected()
 def load(
     path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None, *, allow_code: bool = False
 ) -> LoadedProblem:
@@ -170,6 +172,7 @@ def load(
     return LoadedProblem(permitted(study, allow_code) if allow_code else study)
 
 
+@seldom_collected()
 def run(
     path: str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,

@@ -4,6 +4,8 @@ Each command is the module of its name here, with `add_arguments(parser)` and `m
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -12,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import dynspec
+from dynspec.garbage import seldom_collected
 
 COMMANDS = {
     "new": "copy a working spec and its data, to start from",
@@ -30,8 +33,10 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        atexit.register(gc.freeze)  # or Python would take each object apart before it exits
     try:
-        with _log_to_stderr():
+        with _log_to_stderr(), seldom_collected():
             status = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -13,7 +13,7 @@ from typing import Any
 import numba
 import platformdirs
 from filelock import FileLock
-from numba.core import caching, event
+from numba.core import caching, ccallback, event
 
 _log = logging.getLogger("dynspec")
 
@@ -23,6 +23,7 @@ def kept_on_disk(function: Callable[..., Any]) -> Iterator[None]:
     """Within this, numba's `cache=True` stores `function` in dynspec's cache."""
     usual = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.BySource,InTreeCacheLocator,UserWideCacheLocator"
+    ccallback.FunctionCache = _LoadingOnly
     try:
         with (
             _in_turn(_solver_cache(function), function),
@@ -31,6 +32,15 @@ def kept_on_disk(function: Callable[..., Any]) -> Iterator[None]:
             yield
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
+        ccallback.FunctionCache = caching.FunctionCache
+
+
+class _LoadingOnly(caching.FunctionCache):
+    """numba's own first imports all that it can compile, and SciPy's BLAS. Entries link to none of it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class BySource(caching.InTreeCacheLocator):

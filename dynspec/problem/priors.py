@@ -1,14 +1,25 @@
-"""The prior families, each with its density and the SciPy distribution that gives its quantiles."""
+"""The prior families, each with its density and the tails that give its quantiles."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Literal
 
+import numpy as np
 from sympy import Abs, log, loggamma
 
 from dynspec.problem.expressions import ZERO, Expr
+from dynspec.problem.tails import (
+    CAUCHY,
+    EXPONENTIAL,
+    HALF_CAUCHY,
+    LAPLACE,
+    NORMAL,
+    UNIFORM,
+    Tails,
+    beta,
+    gamma,
+)
 
 Scale = Literal["linear", "log", "log10"]
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
@@ -20,7 +31,7 @@ class PriorFamily:
     positive: tuple[str, ...]  # the arguments that must be above zero
     support: Callable[..., tuple[float, float]]
     log_density: Callable[..., Expr]  # of (x, *arguments), inside the support; the arguments may be symbols
-    scipy: Callable[..., tuple[str, tuple[float, ...]]]  # the distribution's name and arguments
+    tails: Callable[..., Tails]
 
 
 def _everywhere(*_: float) -> tuple[float, float]:
@@ -63,45 +74,46 @@ def _beta(x: Expr, a: float, b: float) -> Expr:
 PRIOR_FAMILIES = {
     "uniform": PriorFamily(
         ("lo", "hi"), (), _between,
-        lambda x, lo, hi: ZERO - log(hi - lo), lambda lo, hi: ("uniform", (lo, hi - lo)),
+        lambda x, lo, hi: ZERO - log(hi - lo), lambda lo, hi: UNIFORM.placed(lo, hi - lo),
     ),
     "loguniform": PriorFamily(
         ("lo", "hi"), ("lo", "hi"), _between,
-        lambda x, lo, hi: -log(x) - log(log(hi / lo)), lambda lo, hi: ("loguniform", (lo, hi)),
+        lambda x, lo, hi: -log(x) - log(log(hi / lo)),
+        lambda lo, hi: UNIFORM.placed(math.log(lo), math.log(hi) - math.log(lo)).exponentiated(),
     ),
-    "normal": PriorFamily(("mean", "sd"), ("sd",), _everywhere, _normal, lambda *a: ("norm", a)),
+    "normal": PriorFamily(("mean", "sd"), ("sd",), _everywhere, _normal, NORMAL.placed),
     "lognormal": PriorFamily(
         ("mu", "sigma"), ("sigma",), _from_zero,
-        lambda x, *a: _normal(log(x), *a) - log(x), lambda mu, s: ("lognorm", (s, 0, math.exp(mu))),
+        lambda x, *a: _normal(log(x), *a) - log(x), lambda *a: NORMAL.placed(*a).exponentiated(),
     ),
     "halfnormal": PriorFamily(
         ("sd",), ("sd",), _from_zero,
-        lambda x, sd: _normal(x, 0, sd) + log(2), lambda sd: ("halfnorm", (0, sd)),
+        lambda x, sd: _normal(x, 0, sd) + log(2), lambda sd: gamma(0.5).rooted(sd),
     ),
-    "cauchy": PriorFamily(("centre", "scale"), ("scale",), _everywhere, _cauchy, lambda *a: ("cauchy", a)),
+    "cauchy": PriorFamily(("centre", "scale"), ("scale",), _everywhere, _cauchy, CAUCHY.placed),
     "halfcauchy": PriorFamily(
         ("scale",), ("scale",), _from_zero,
-        lambda x, s: _cauchy(x, 0, s) + log(2), lambda s: ("halfcauchy", (0, s)),
+        lambda x, s: _cauchy(x, 0, s) + log(2), lambda s: HALF_CAUCHY.placed(0, s),
     ),
-    "laplace": PriorFamily(("centre", "b"), ("b",), _everywhere, _laplace, lambda *a: ("laplace", a)),
+    "laplace": PriorFamily(("centre", "b"), ("b",), _everywhere, _laplace, LAPLACE.placed),
     "loglaplace": PriorFamily(
         ("mu", "b"), ("b",), _from_zero,
-        lambda x, *a: _laplace(log(x), *a) - log(x), lambda mu, b: ("loglaplace", (1 / b, 0, math.exp(mu))),
+        lambda x, *a: _laplace(log(x), *a) - log(x), lambda *a: LAPLACE.placed(*a).exponentiated(),
     ),
     "gamma": PriorFamily(
-        ("shape", "rate"), ("shape", "rate"), _from_zero, _gamma, lambda k, r: ("gamma", (k, 0, 1 / r))
+        ("shape", "rate"), ("shape", "rate"), _from_zero, _gamma, lambda k, r: gamma(k).placed(0, 1 / r)
     ),
     "exponential": PriorFamily(
-        ("mean",), ("mean",), _from_zero, lambda x, m: _gamma(x, 1, 1 / m), lambda m: ("expon", (0, m))
+        ("mean",), ("mean",), _from_zero, lambda x, m: _gamma(x, 1, 1 / m), lambda m: EXPONENTIAL.placed(0, m)
     ),
     "chisquare": PriorFamily(
-        ("df",), ("df",), _from_zero, lambda x, df: _gamma(x, df / 2, 0.5), lambda df: ("chi2", (df,))
+        ("df",), ("df",), _from_zero, lambda x, df: _gamma(x, df / 2, 0.5), lambda df: gamma(df / 2).placed(0, 2)
     ),
     "rayleigh": PriorFamily(
         ("scale",), ("scale",), _from_zero,
-        lambda x, s: log(x / s**2) - (x / s) ** 2 / 2, lambda s: ("rayleigh", (0, s)),
+        lambda x, s: log(x / s**2) - (x / s) ** 2 / 2, lambda s: EXPONENTIAL.rooted(s),
     ),
-    "beta": PriorFamily(("a", "b"), ("a", "b"), lambda *_: (0.0, 1.0), _beta, lambda *a: ("beta", a)),
+    "beta": PriorFamily(("a", "b"), ("a", "b"), lambda *_: (0.0, 1.0), _beta, beta),
 }  # fmt: skip
 
 
@@ -148,33 +160,28 @@ class Prior:
 
     def quantiles(self, shares: Any, lower: float, upper: float) -> Any:
         """Of the prior truncated to the bounds, in natural units."""
-        # The usual cases should not wait for SciPy.
+        # Without the detour through probabilities, which would round.
         if self.name == "uniform" or (self.name, self.of) == ("loguniform", "linear"):
             scale = self.of if self.name == "uniform" else "log"
             low, high = max(lower, self.support[0]), min(upper, self.support[1])
             scaled = to_scale(low, scale) + shares * (to_scale(high, scale) - to_scale(low, scale))
         else:
             first, last, inverse = self._tail(lower, upper)
-            scale, scaled = self.of, inverse(first + shares * (last - first))
+            with np.errstate(divide="ignore", over="ignore"):
+                scale, scaled = self.of, inverse(np.clip(first + shares * (last - first), 0, 1))
         return scaled if scale == "linear" else (10.0 if scale == "log10" else math.e) ** scaled
 
     def _tail(self, lower: float, upper: float) -> tuple[float, float, Callable[[Any], Any]]:
         """The probabilities at both bounds, from the end that keeps them precise, and their inverse."""
-        distribution = _scipy_distribution(*self.family.scipy(*self.arguments))
-        bounds = [to_scale(lower, self.of), to_scale(upper, self.of)]
-        from_above = distribution.cdf(bounds[0]) > 0.5
-        first, last = (distribution.sf if from_above else distribution.cdf)(bounds)
-        return float(first), float(last), distribution.isf if from_above else distribution.ppf
+        tails, support = self.family.tails(*self.arguments), self.family.support(*self.arguments)
+        bounds = np.clip([to_scale(lower, self.of), to_scale(upper, self.of)], *support)
+        with np.errstate(divide="ignore", over="ignore"):
+            from_above = tails.below(bounds[0]) > 0.5
+            first, last = (tails.above if from_above else tails.below)(bounds)
+        return float(first), float(last), tails.with_above if from_above else tails.with_below
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.arguments))})"
-
-
-@lru_cache(maxsize=4096)
-def _scipy_distribution(name: str, arguments: tuple[float, ...]) -> Any:
-    import scipy.stats
-
-    return getattr(scipy.stats, name)(*arguments)
 
 
 def to_scale(value: float, scale: Scale) -> float:

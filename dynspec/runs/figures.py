@@ -1,6 +1,8 @@
 """A method's figures as files: vector graphics whose text can still be edited."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dynspec.methods.base import Plot
@@ -16,10 +18,27 @@ def figure_files(plot: Plot) -> dict[str, bytes]:
     import matplotlib
 
     files = {}
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), _without_typesetting_tables():
         figure = plot.draw()
         for extension, metadata in _UNDATED.items():
             stream = io.BytesIO()
             figure.savefig(stream, format=extension, metadata=metadata, dpi=_DOTS_PER_INCH)
             files[extension] = stream.getvalue()
     return files
+
+
+@contextmanager
+def _without_typesetting_tables() -> Iterator[None]:
+    """A PDF places each glyph itself. Cutting a font's rules for that to size takes longer than the drawing."""
+    from fontTools import subset
+
+    usual = subset.Options
+
+    def options(**given: Any) -> Any:
+        return usual(drop_tables=[*usual().drop_tables, "GSUB", "GPOS", "GDEF", "MATH", "kern"], **given)
+
+    subset.Options = options
+    try:
+        yield
+    finally:
+        subset.Options = usual

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas
-import scipy.stats
+import scipy
 
 from dynspec.engines.native import Floats
 from dynspec.formats.export.draft import Draft

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.special
+import scipy
 
 from dynspec.methods.base import UnitResult
 from dynspec.methods.fit.multistart import Multistart

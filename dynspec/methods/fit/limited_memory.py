@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from dynspec.engines.native import Floats
 

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.special
-import scipy.stats
+import scipy
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult

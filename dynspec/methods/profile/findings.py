@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-import scipy.special
+import scipy
 
 from dynspec.methods.profile.information import LocalView
 from dynspec.methods.profile.profiles import Profile

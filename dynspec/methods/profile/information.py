@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from dynspec.engines.native import Floats
 from dynspec.methods.profile.result import WeakDirection

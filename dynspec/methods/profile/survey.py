@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.special
+import scipy
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult

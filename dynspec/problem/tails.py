@@ -1,0 +1,84 @@
+"""Tail probabilities and quantiles of the priors' distributions.
+
+scipy.stats, against which they are tested, takes longer to import than a small model takes to fit.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+Elementwise = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Tails:
+    """The probabilities below and above a value, and the values that have a given one."""
+
+    below: Elementwise
+    above: Elementwise
+    with_below: Elementwise
+    with_above: Elementwise
+
+    def mapped(self, forward: Elementwise, back: Elementwise) -> "Tails":
+        """Those of forward(X), for a rising function whose inverse is `back`."""
+        return Tails(
+            lambda x: self.below(back(x)),
+            lambda x: self.above(back(x)),
+            lambda p: forward(self.with_below(p)),
+            lambda p: forward(self.with_above(p)),
+        )
+
+    def placed(self, centre: float, scale: float) -> "Tails":
+        return self.mapped(lambda z: centre + scale * z, lambda x: (x - centre) / scale)
+
+    def exponentiated(self) -> "Tails":
+        return self.mapped(np.exp, np.log)
+
+    def rooted(self, scale: float) -> "Tails":
+        """Those of scale × √(2 X)."""
+        return self.mapped(lambda z: scale * np.sqrt(2 * z), lambda x: (x / scale) ** 2 / 2)
+
+
+def _symmetric(below: Elementwise, with_below: Elementwise) -> Tails:
+    return Tails(below, lambda z: below(-z), with_below, lambda p: -with_below(p))
+
+
+def _normal_quantile(p: float, inverse: Elementwise = NormalDist().inv_cdf) -> float:
+    return -math.inf if p <= 0 else math.inf if p >= 1 else inverse(p)
+
+
+UNIFORM = Tails(lambda z: z, lambda z: 1 - z, lambda p: p, lambda p: 1 - p)
+NORMAL = _symmetric(
+    np.vectorize(lambda z: math.erfc(-z / math.sqrt(2)) / 2, "d"), np.vectorize(_normal_quantile, "d")
+)
+CAUCHY = _symmetric(lambda z: np.arctan2(1, -z) / np.pi, lambda p: -1 / np.tan(np.pi * p))
+HALF_CAUCHY = Tails(
+    lambda z: 2 / np.pi * np.arctan(z),
+    lambda z: 2 / np.pi * np.arctan2(1, z),
+    lambda p: np.tan(np.pi / 2 * p),
+    lambda p: 1 / np.tan(np.pi / 2 * p),
+)
+LAPLACE = _symmetric(
+    lambda z: np.where(z < 0, np.exp(z) / 2, 1 - np.exp(-z) / 2),
+    lambda p: np.where(p < 0.5, np.log(2 * p), -np.log(2 - 2 * p)),
+)
+EXPONENTIAL = Tails(
+    lambda z: -np.expm1(-z), lambda z: np.exp(-z), lambda p: -np.log1p(-p), lambda p: -np.log(p)
+)
+
+
+def gamma(shape: float) -> Tails:
+    from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv
+
+    return Tails(*(partial(each, shape) for each in (gammainc, gammaincc, gammaincinv, gammainccinv)))
+
+
+def beta(a: float, b: float) -> Tails:
+    from scipy.special import betainc, betaincc, betainccinv, betaincinv
+
+    return Tails(*(partial(each, a, b) for each in (betainc, betaincc, betaincinv, betainccinv)))
