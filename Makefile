@@ -5,7 +5,7 @@ PINS = $(shell $(BIN)/python -c "import sys; print('-c constraints.txt' * (sys.v
 
 BENCHMARKS := gradient simulation startup network hierarchical workers fit profile sample discovery hybrid jump abc fields networks cell_chain
 
-.PHONY: run test conformance benchmarks
+.PHONY: run test docs conformance benchmarks
 
 run: .venv/base
 	$(BIN)/dynspec run specs/influenza.yaml --set "tasks=[fit]"
@@ -16,6 +16,9 @@ test: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile
+
+docs: .venv/dev
+	$(BIN)/mkdocs build --strict
 
 conformance: .venv/dev
 	$(BIN)/python -m conformance

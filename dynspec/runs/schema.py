@@ -1,4 +1,7 @@
-"""The JSON Schemas of a spec and of result.json. `python -m dynspec.runs.schema` writes them to schemas/."""
+"""The JSON Schemas of a spec and of result.json.
+
+`python -m dynspec.runs.schema` writes them to schemas/, and the spec's as docs/reference.md too.
+"""
 
 import json
 from pathlib import Path
@@ -7,9 +10,9 @@ from typing import Any
 from dynspec.formats.spec.schema import Spec
 from dynspec.methods import METHODS
 from dynspec.runs.records import Result
+from dynspec.runs.reference import Schema, reference_text
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
-Schema = dict[str, Any]
 
 
 def schemas() -> dict[str, Schema]:
@@ -62,3 +65,4 @@ if __name__ == "__main__":
     Path("schemas").mkdir(exist_ok=True)
     for each_name in schemas():
         Path(f"schemas/{each_name}.schema.json").write_text(schema_text(each_name), encoding="utf-8")
+    Path("docs/reference.md").write_text(reference_text(schemas()["dynspec"]), encoding="utf-8")
