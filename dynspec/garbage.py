@@ -1,4 +1,4 @@
-"""Importing SymPy, numba and matplotlib makes half a million objects, which Python would search for cycles over and over."""
+"""Imports make half a million objects, which Python would search for dead cycles over and over."""
 
 import gc
 from collections.abc import Iterator

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 Elementwise = Callable[[Any], Any]
+_STANDARD = NormalDist()
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ def _symmetric(below: Elementwise, with_below: Elementwise) -> Tails:
     return Tails(below, lambda z: below(-z), with_below, lambda p: -with_below(p))
 
 
-def _normal_quantile(p: float, inverse: Elementwise = NormalDist().inv_cdf) -> float:
-    return -math.inf if p <= 0 else math.inf if p >= 1 else inverse(p)
+def _normal_quantile(p: float) -> float:
+    return -math.inf if p <= 0 else math.inf if p >= 1 else _STANDARD.inv_cdf(p)
 
 
 UNIFORM = Tails(lambda z: z, lambda z: 1 - z, lambda p: p, lambda p: 1 - p)
