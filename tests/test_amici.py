@@ -226,7 +226,7 @@ def test_a_missing_extra_gives_its_install_command(write, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "amici", None)
     assert main(["simulate", str(write(SMOOTH)), "--times", "1", "--engine", "amici"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
-    assert line.endswith('pip install ".[amici]"')
+    assert 'Run: pip install "amici>=' in line
 
 
 def test_two_bare_processes_share_the_build_of_an_edited_model(write, tmp_path, monkeypatch):

@@ -209,7 +209,7 @@ def test_a_missing_extra_gives_one_line(monkeypatch, tmp_path):
             out=tmp_path / "out",
             overrides={"tasks": "[discover: {method: hybrid}]"},
         )
-    assert [each.remedy for each in raised.value.mistakes] == ["Run: pip install 'dynspec[neural]'"]
+    assert [each.remedy.split(">=")[0] for each in raised.value.mistakes] == ['Run: pip install "torch']
 
 
 def test_it_says_when_the_data_cannot_tell_candidates_apart(spec):

@@ -221,5 +221,5 @@ def test_an_unreachable_scheduler_is_told_before_anything_is_written(tmp_path):
 
 def test_a_missing_extra_gives_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(dynspec.SpecError, match=r"pip install .*\[cluster\]"):
+    with pytest.raises(dynspec.SpecError, match='pip install "distributed>='):
         dynspec.run(study(tmp_path), out=tmp_path / "run", scheduler="127.0.0.1:0")

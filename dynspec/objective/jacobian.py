@@ -3,9 +3,8 @@
 import numpy as np
 
 from dynspec.engines.native import Entry, Floats, Struct
-from dynspec.objective.likelihood import FISHER, Likelihood, _gather_part_gradients
+from dynspec.objective.likelihood import FISHER, Likelihood, clear_part_gradients, gather_part_gradients
 from dynspec.objective.objective import Objective
-from dynspec.objective.observations import PARTS
 
 
 class Rows(Struct):
@@ -17,11 +16,10 @@ class Rows(Struct):
 def fill_rows(r: Rows) -> int:
     k = r.likelihood
     for m in range(k.observations.count):
-        for i in range(_gather_part_gradients(k, m)):
-            place = k.touched[i]
-            r.derivatives[m * k.count + place], k.is_touched[place] = k.part_gradients[place], 0
-            for part in range(PARTS):
-                k.part_gradients[k.places * part + place] = 0.0
+        touched = gather_part_gradients(k, m)
+        for i in range(touched):
+            r.derivatives[m * k.count + k.touched[i]] = k.part_gradients[k.touched[i]]
+        clear_part_gradients(k, touched)
     return 0
 
 

@@ -149,7 +149,7 @@ def _add_cotangents(k: Likelihood, m: int) -> None:
 @compiled
 def _add_information(k: Likelihood, m: int) -> None:
     """G' W G, where G holds the gradients of the PARTS and W is the family's information on them."""
-    o, touched = k.observations, _gather_part_gradients(k, m)
+    o, touched = k.observations, gather_part_gradients(k, m)
     run_kernel(offset(o.codes, o.information_code[o.observable[m]]), k.information, k.point)
     for a in range(PARTS):
         for b in range(PARTS):
@@ -160,6 +160,11 @@ def _add_information(k: Likelihood, m: int) -> None:
                 scale = weight * k.part_gradients[k.places * a + k.touched[i]]
                 if scale != 0.0:
                     _add_to_row(k, k.touched[i], scale, offset(k.part_gradients, k.places * b))
+    clear_part_gradients(k, touched)
+
+
+@compiled
+def clear_part_gradients(k: Likelihood, touched: int) -> None:
     for i in range(touched):
         k.is_touched[k.touched[i]] = 0
         for part in range(PARTS):
@@ -167,7 +172,8 @@ def _add_information(k: Likelihood, m: int) -> None:
 
 
 @compiled
-def _gather_part_gradients(k: Likelihood, m: int) -> int:
+def gather_part_gradients(k: Likelihood, m: int) -> int:
+    """Fill `part_gradients` for one measurement, and count the places touched. The caller clears them."""
     o, table, touched = k.observations, k.table, 0
     first = o.derivative_start[o.observable[m]]
     for d in range(o.derivative_start[o.observable[m] + 1] - first if table.column_count else 0):

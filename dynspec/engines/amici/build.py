@@ -14,27 +14,27 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from dynspec.engines.amici.translation import OTHER_ENGINE, Translation
-from dynspec.engines.cache import cache_folder
+from dynspec.engines.cache import cache_folder, is_writable, unwritable_cache
+from dynspec.extras import install_command
 from dynspec.formats.export.sbml import sbml_text
 from dynspec.problem.errors import RunError, bad_input
 
-INSTALL = 'pip install ".[amici]"'
 _log = logging.getLogger("dynspec")
 
 
 def is_installed() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("amici", "filelock"))
+    return importlib.util.find_spec("amici") is not None
 
 
 def require_amici() -> None:
     if not is_installed():
-        raise bad_input(f"the AMICI engine is not installed; in a clone of dynspec, run: {INSTALL}")
+        raise bad_input(f"the AMICI engine is not installed. Run: {install_command('amici')}")
 
 
 def model_module(translation: Translation, title: str) -> Any:
-    from filelock import FileLock
-
     sbml = sbml_text(translation.model, translation.parameters)
     content = (sbml, translation.observed, version("amici"), sysconfig.get_config_var("EXT_SUFFIX"))
     folder = (
@@ -44,7 +44,8 @@ def model_module(translation: Translation, title: str) -> Any:
     )
     finished = folder / "finished"
     if not finished.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
+        if not is_writable(folder.parent):
+            raise RunError(f"AMICI has nowhere to build the model: {unwritable_cache()}")
         _log.warning("Building '%s' with AMICI. This happens once per model, and takes 15 s or more.", title)
         with FileLock(folder.with_suffix(".lock")):
             if not finished.exists():  # unless another process has just built it

@@ -1,6 +1,6 @@
 """Gaussian numbers that are a function of a key and of their place, and so of no thread.
 
-Each output of SplitMix64 (Steele, Lea and Flood, OOPSLA 2014) gives two, by the transform of Box and Muller.
+Each random word gives two, by the transform of Box and Muller.
 They have single precision, which lets LLVM draw 32 at once, and tails that end at 6.7 sd.
 """
 
@@ -9,22 +9,19 @@ import math
 import numpy as np
 
 from dynspec.engines.native import Floats, compiled
+from dynspec.engines.splitmix import STEP, word_at
 
 BLOCK = 128  # numbers. Whole blocks leave no remainder to scalar code, which may round otherwise
 _F, _U = np.float32, np.uint64
-_GOLDEN, _MIX_1, _MIX_2 = _U(0x9E3779B97F4A7C15), _U(0xBF58476D1CE4E5B9), _U(0x94D049BB133111EB)
 _ROOT_HALF = 0x3F3504F3  # as bits
 _LOG_2 = math.log(2)
 
 
 @compiled
 def draw_block(target: Floats, key: int, block: int) -> None:
-    counter = _U(key) + _U(block * (BLOCK // 2)) * _GOLDEN
+    counter = _U(key) + _U(block * (BLOCK // 2)) * _U(STEP)
     for i in range(BLOCK // 2):
-        z = counter + _U(i) * _GOLDEN
-        z = (z ^ (z >> _U(30))) * _MIX_1
-        z = (z ^ (z >> _U(27))) * _MIX_2
-        z ^= z >> _U(31)
+        z = word_at(counter + _U(i) * _U(STEP))
         # The upper half gives the radius, and the lower half a direction to the right; one bit mirrors it.
         uniform = (_F(np.int32(z >> _U(33))) + _F(0.5)) * _F(2.0**-31)
         radius = np.sqrt(_F(-2.0) * _log(uniform))

@@ -1,7 +1,4 @@
-"""Random numbers, eight at a time. Each is a function of a trajectory's seed and of its place in the stream.
-
-The generator is SplitMix64 (Steele, Lea and Flood, OOPSLA 2014), whose whole state is a counter.
-"""
+"""Random numbers, eight at a time. Each is a function of a trajectory's seed and of its place in the stream."""
 
 import math
 from typing import Any
@@ -12,17 +9,13 @@ from numba.extending import intrinsic
 
 from dynspec.engines.lanes import WIDTH, aligned_zeros, load, store
 from dynspec.engines.native import Floats, Ints, Struct, compiled, offset
+from dynspec.engines.splitmix import STEP, emit_word
 
 BLOCK = 4 * WIDTH
-_STEP = 0x9E3779B97F4A7C15 - (1 << 64)  # of the counter, from one number to the next
-PAIR = 2 * _STEP + (1 << 64)
+PAIR = 2 * STEP + (1 << 64)
 _WORDS, _REALS = ir.VectorType(ir.IntType(64), WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
 _ONE, _ROOT_HALF, _FRACTION = 0x3FF0000000000000, 0x3FE6A09E667F3BCD, (1 << 52) - 1  # as bits
 _LOG_2 = math.log(2)
-
-
-def _words(value: int) -> Any:
-    return _WORDS([value] * WIDTH)
 
 
 @intrinsic
@@ -33,11 +26,8 @@ def _draw_uniforms(_: Any, counters: Any, shift: Any, target: Any) -> Any:
         at, shifts = builder.bitcast(arguments[0], _WORDS.as_pointer()), _WORDS(ir.Undefined)
         for lane in range(WIDTH):
             shifts = builder.insert_element(shifts, arguments[1], ir.IntType(32)(lane))
-        z = builder.add(builder.load(at, align=8), shifts)
-        for bits, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            z = builder.mul(builder.xor(z, builder.lshr(z, _words(bits))), _words(factor))
-        z = builder.xor(z, builder.lshr(z, _words(31)))
-        from_1_to_2 = builder.bitcast(builder.or_(builder.lshr(z, _words(12)), _words(_ONE)), _REALS)
+        z = emit_word(builder, builder.add(builder.load(at, align=8), shifts))
+        from_1_to_2 = builder.bitcast(builder.or_(builder.lshr(z, _WORDS(12)), _WORDS(_ONE)), _REALS)
         uniform = builder.fsub(from_1_to_2, _REALS([1 - 2.0**-53] * WIDTH))
         builder.store(uniform, builder.bitcast(arguments[2], _REALS.as_pointer()), align=8)
         return context.get_dummy_value()
@@ -51,9 +41,9 @@ def _split(_: Any, value: Any) -> Any:
     pair = types.UniTuple(value, 2)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.sub(builder.bitcast(arguments[0], _WORDS), _words(_ROOT_HALF))
-        mantissa = builder.add(builder.and_(bits, _words(_FRACTION)), _words(_ROOT_HALF))
-        exponent = builder.sitofp(builder.ashr(bits, _words(52)), _REALS)
+        bits = builder.sub(builder.bitcast(arguments[0], _WORDS), _WORDS(_ROOT_HALF))
+        mantissa = builder.add(builder.and_(bits, _WORDS(_FRACTION)), _WORDS(_ROOT_HALF))
+        exponent = builder.sitofp(builder.ashr(bits, _WORDS(52)), _REALS)
         return context.make_tuple(builder, pair, [builder.bitcast(mantissa, _REALS), exponent])
 
     return pair(value), lower
@@ -74,7 +64,7 @@ def _minus_log(value: Any) -> Any:
 @compiled
 def draw_pairs(counters: Ints, skipped: int, uniforms: Floats, waits: Floats) -> None:
     """For each lane, after `skipped` pairs: a uniform number, and an independent exponential one of mean 1."""
-    _draw_uniforms(counters, skipped * PAIR + _STEP, waits)
+    _draw_uniforms(counters, skipped * PAIR + STEP, waits)
     store(waits, 0, _minus_log(load(waits, 0)))
     _draw_uniforms(counters, skipped * PAIR + PAIR, uniforms)
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from dynspec.extras import install_command
 from dynspec.formats.cells.entry import CellEntry
 from dynspec.formats.cells.proportions import Cells
 from dynspec.formats.document import Node
@@ -35,7 +36,7 @@ def prepare(options: CellsOptions, node: Node, origin: Origin) -> Prepared:
         return Prepared(list(found.values()), lambda _: origin.problem)
     if find_spec("scanpy") is None:
         at = origin.layers.tree.find("data").named_at
-        origin.mistakes.add("starting from counts needs scanpy", at, "Run: pip install 'dynspec[singlecell]'")
+        origin.mistakes.add("starting from counts needs scanpy", at, f"Run: {install_command('singlecell')}")
     # The spec is read again when the task has run. By then an archive is closed, and files may have changed.
     not_needed = {path for path, _ in found}
     contents = {path: stored_bytes(path) for path in origin.files.read if path not in not_needed}

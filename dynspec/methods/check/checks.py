@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from dynspec.engines import choice
-from dynspec.engines.amici.build import INSTALL, is_installed
+from dynspec.engines.amici.build import is_installed
 from dynspec.engines.native import Floats
+from dynspec.extras import install_command
 from dynspec.methods.check.differences import GRADIENT_RTOL, against_differences, typical_steps
 from dynspec.methods.check.finding import Finding, judged
 from dynspec.methods.forward.trajectories import Trajectories
@@ -90,7 +91,7 @@ def _compared(subject: str, compare: Comparison, other: Problem) -> Finding:
 def _against_other_engine(problem: Problem, compare: Comparison) -> Finding:
     subject = "JIT against AMICI"
     if not is_installed():
-        return Finding(subject, "skipped", f"AMICI is not installed; in a clone of dynspec, run: {INSTALL}")
+        return Finding(subject, "skipped", f"AMICI is not installed. Run: {install_command('amici')}")
     other = "jit" if choice.choose_engine(problem.solver).value == "amici" else "amici"
     try:
         rtol = min(problem.solver.rtol or 1.0, choice.SIMULATION_RTOL)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from dynspec.extras import install_command
 from dynspec.formats.sections import Positive, Section
 from dynspec.methods.shared import library
 from dynspec.methods.shared.library import OR_ONE, Flaw, Library, LibraryEntry, Vocabulary
@@ -119,7 +120,7 @@ def _part_flaws(options: DiscoverOptions, words: Vocabulary) -> Iterator[Flaw]:
 def _method_flaws(options: DiscoverOptions, problem: Problem) -> Iterator[Flaw]:
     method, network = options.method, options.network
     if method in NEURAL and find_spec("torch") is None:
-        yield ("method",), f"the method '{method}' needs torch", "Run: pip install 'dynspec[neural]'"
+        yield ("method",), f"the method '{method}' needs torch", f"Run: {install_command('neural')}"
     if method not in NEURAL and network != NetworkOptions():
         yield ("network",), f"the method '{method}' has no network", "Add 'method: hybrid', or remove this."
     for key in ("threshold", "parts"):

@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from importlib.metadata import version
 
+from dynspec.extras import install_command
 from dynspec.problem import RunError
 from dynspec.problem.errors import bad_input
 from dynspec.runs.workers.job import Deliver, Job, perform_received, receive, stop_simulators
@@ -21,9 +22,7 @@ class ClusterWorkers:
         try:
             import distributed
         except ImportError:
-            raise bad_input(
-                "--scheduler needs the extra 'cluster'. In dynspec's folder, run: pip install '.[cluster]'"
-            ) from None
+            raise bad_input(f"--scheduler needs Dask. Run: {install_command('cluster')}") from None
         self.address, self.note = address, note
         try:
             self.client = distributed.Client(address, set_as_default=False)
