@@ -87,8 +87,9 @@ class _Reader:
         assert program == "dynspec", (
             f"'{program}' is neither run nor marked '<!-- not run ({program}): REASON -->'"
         )
-        name = arguments[-1].removesuffix(".yaml")
-        if arguments == ["run", f"{name}.yaml"] and self._is_unrun_template(name):
+        asked = " ".join(each for each in arguments if each != "--allow-code")
+        name = asked.removeprefix("run ").removesuffix(".yaml")
+        if self._is_unrun_template(name):
             self._provide(f"runs/{name}")
             return self.examples.printed[name]
         return command(*arguments, status=int(block.marks.get("exits", 0)))
