@@ -33,7 +33,7 @@ TOLERANCE = 0.02  # of an interval's width in log10: pyPESTO interpolates betwee
 
 
 def _own(context, names):
-    profile.run(ProfileOptions(parameters=names[:1], restarts=0), context)  # loads the compiled code
+    profile.run(ProfileOptions(parameters=names[:1], starts=0), context)  # loads the compiled code
     start = time.process_time()
     outcome = profile.run(ProfileOptions(parameters=names), context)
     return outcome, time.process_time() - start

@@ -19,12 +19,11 @@ from threadpoolctl import threadpool_limits
 
 import dynspec
 from benchmarks.peer import Peer, first_gradient_seconds, problem_file
-from dynspec.methods.base import Context
+from dynspec.methods.base import Context, Serial
 from dynspec.methods.fit.task import best_fit
 from dynspec.methods.posterior import mixing
 from dynspec.methods.sample import task
 from dynspec.methods.sample.options import SampleOptions
-from dynspec.methods.sample.rounds import Serial
 
 NAME = "Boehm_JProteomeRes2014"
 PEER_SECONDS = 40.0  # for each sampler

@@ -17,10 +17,11 @@ import numpy as np
 from scipy import stats
 
 import dynspec
+from dynspec.methods.base import Serial
 from dynspec.methods.forward.model import ForwardModel
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import Posterior
-from dynspec.methods.sample.rounds import Serial, sample
+from dynspec.methods.sample.rounds import sample
 
 LEVEL = 0.01  # for each model, over all of its quantities
 _RANKED_DRAWS = 100

@@ -45,7 +45,7 @@ def trial(file, options):
         for term, value in terms.items()
     }
     error = max(abs(found[key] / truth[key] - 1) for key in truth) if found.keys() == truth.keys() else None
-    first, *others = (each["criterion"] for each in result["candidates"])
+    first, *others = (each["score"] for each in result["candidates"])
     return error, others[0] - first if others and others[0] is not None else None, seconds
 
 

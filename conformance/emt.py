@@ -70,7 +70,7 @@ def describe(spec, found, course, means):
         known = spec["model"]["odes"][state].removesuffix("unknown").removesuffix(" + ")
         print(f"    {state}' = {known}", *(f"{value:+.3g}*{term}" for term, value in terms.items()))
     for name, estimate in found["parameters"].items():
-        print(f"    {name} = {estimate['value']:.3g}")
+        print(f"    {name} = {estimate:.3g}")
     values = np.column_stack(
         [np.interp(means.index, course["time"], course[s], right=np.inf) for s in STATES]
     )
@@ -80,7 +80,7 @@ def describe(spec, found, course, means):
         f"\nError against the mean trajectory: {fit:.3f} up to bin {LAST_TRAINED}, and {beyond:.3f} beyond."
     )
     print(f"The proportions sum to between {total.min():.2f} and {total.max():.2f}.")
-    print(f"The task reports fits: {found['fits']}, and {found['rivals']} rivals.\n")
+    print(f"The task reports fits: {found['fits']}, and {len(found['rivals'])} rivals.\n")
     return max(fit, beyond) < FITS
 
 
@@ -97,7 +97,7 @@ def main():
             started = time.process_time()
             found, course = discover(spec, options, table, Path(scratch))
         print(f"## {name} ({time.process_time() - started:.0f} CPU-seconds)\n")
-        passed[name], errors[name] = describe(spec, found, course, means), found["predictions"]
+        passed[name], errors[name] = describe(spec, found, course, means), found["prediction_errors"]
     others = pandas.DataFrame(errors, dtype=float).fillna(np.inf)
     print("## Errors on the other samples\n")
     print("| Sample | " + " | ".join(others) + " |\n" + "|---" * (1 + others.shape[1]) + "|")

@@ -165,7 +165,12 @@ def cortex(folder, optimiser):
     files = sorted((corpora() / "cortical-waves").glob("*.tif"))
     # The model cannot match the graded pulses, so with the usual weights it gives up the spatial scale for them.
     weights = {"spatial_autocorrelation": 20, "temporal_autocorrelation": 8, "drift": 0.2, "diffusion": 0.2}
-    task = {"optimiser": optimiser, "stages": [{"simulations": 400}], "weights": weights, "max_seconds": 3600}
+    task = {
+        "optimiser": optimiser,
+        "stages": [{"max_simulations": 400}],
+        "weights": weights,
+        "max_seconds": 3600,
+    }
     data = [{"file": str(file), "channels": {"u": 1}} for file in files]
     found, seconds = _run(
         folder, "cortex", yaml.safe_load(CORTEX) | {"data": data, "tasks": [{"waves": task}]}, None, 2

@@ -6,10 +6,10 @@ import numpy as np
 
 import dynspec
 from dynspec.methods import METHODS
-from dynspec.methods.base import Context
+from dynspec.methods.base import Context, Executor
 
 
-class InProcess:
+class InProcess(Executor):
     def __init__(self, seed):
         self.seed = seed
 

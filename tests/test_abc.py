@@ -118,7 +118,7 @@ def test_written_summaries_are_compared_in_place_of_the_data(constant):
     found = infer(
         spec, population=300, max_simulations=30_000, summaries={"level": "mean(y)", "spread": "sd(y)"}
     )
-    assert found.tables["compared"]["observed"].tolist() == pytest.approx([values.mean(), values.std(ddof=1)])
+    assert found.tables["compared"]["measured"].tolist() == pytest.approx([values.mean(), values.std(ddof=1)])
     level = found.fields["posterior"]["a"]
     assert level["mean"] == pytest.approx(values.mean(), abs=0.08)
     assert level["sd"] == pytest.approx(values.std(ddof=1) / math.sqrt(36), rel=0.25)

@@ -209,6 +209,6 @@ def test_a_run_is_extended_from_its_checkpoints(tmp_path, monkeypatch):
         whole["cells"][name]["posterior"] == cell["posterior"] for name, cell in first["cells"].items()
     )
     assert pandas.read_csv(folder / "unmatched.csv")["cell"].tolist() == ["cell1", "stray"]
-    assert whole["prediction"]["similar"] < whole["prediction"]["nominal"]
+    assert whole["prediction_errors"]["similar"] < whole["prediction_errors"]["nominal"]
     assert np.load(folder / "draws.npz")["values"].shape == (20, 200, 4)
     assert len(whole["figures"]) == 8

@@ -67,8 +67,8 @@ def test_every_method_finds_predation(method):
     fields = outcome.fields
     assert fields["fits"] and not fields["rivals"] and not outcome.doubts
     assert fields["survival"]["prey"]["predator*prey"] > 0.9
-    assert 0.002 < fields["standard_errors"]["prey"]["predator*prey"] < 0.02
-    assert fields["errors"]["test"] < 0.2 and fields["predictions"]["many_prey"] < 0.2
+    assert 0.002 < fields["term_standard_errors"]["prey"]["predator*prey"] < 0.02
+    assert fields["errors"]["test"] < 0.2 and fields["prediction_errors"]["many_prey"] < 0.2
 
 
 @pytest.mark.parametrize("method", ["hybrid", "differences"])
@@ -80,8 +80,8 @@ def test_the_papers_procedure_alone(spec, method):
     )
     outcome = do("discover", path, method=method, refine=False, threshold=0.1, library={"polynomial": [2, 2]})
     assert_terms(outcome, 0.05, x={"x*y": -0.9}, y={"x*y": 0.8})
-    assert outcome.fields["standard_errors"]["x"] == {"x*y": None} and outcome.fields["fits"]
-    criteria = [each["criterion"] for each in outcome.fields["candidates"]]
+    assert outcome.fields["term_standard_errors"]["x"] == {"x*y": None} and outcome.fields["fits"]
+    criteria = [each["score"] for each in outcome.fields["candidates"]]
     assert criteria == sorted(criteria)
 
 
@@ -113,8 +113,8 @@ def test_a_constant_inside_a_term(spec, tmp_path):
     outcome = do("discover", path, library=[{"polynomial": 1}, {"terms": "x/(K + x)"}])
     ((text, coefficient),) = outcome.fields["terms"]["x"].items()
     (constant,) = outcome.fields["parameters"].values()
-    assert (coefficient, constant["value"]) == pytest.approx((-2, 3), rel=0.05)
-    assert f"{constant['value']:.6g}" in text and "K" not in outcome.problem.parameters
+    assert (coefficient, constant) == pytest.approx((-2, 3), rel=0.05)
+    assert f"{constant:.6g}" in text and "K" not in outcome.problem.parameters
     solved = dynspec.load(written(outcome, tmp_path)).simulate(frame.time)
     assert solved.x.tolist() == pytest.approx(frame.x.tolist(), rel=0.05)
 
@@ -215,7 +215,7 @@ def test_a_missing_extra_gives_one_line(monkeypatch, tmp_path):
 def test_it_says_when_the_data_cannot_tell_candidates_apart(spec):
     frame = table(lambda x, _: -x, [0.1], TIMES / 3)
     outcome = do("discover", spec("{x: unknown}", frame), library={"terms": ["sin(x)", "tanh(x)"]})
-    assert outcome.fields["rivals"] == 1 and "cannot tell 2 candidates apart" in outcome.answer[0]
+    assert len(outcome.fields["rivals"]) == 1 and "cannot tell 2 candidates apart" in outcome.answer[0]
 
 
 def test_later_tasks_and_the_written_spec_take_the_winner(tmp_path):
@@ -223,7 +223,7 @@ def test_later_tasks_and_the_written_spec_take_the_winner(tmp_path):
     run = dynspec.run(SPECS / "lotka_volterra.yaml", out=tmp_path / "out", overrides=overrides, workers=1)
     found, fitted, path = run["discover"], run["fit"], run["discover"].files["discovered.yaml"]
     assert fitted.parameters["k1_prey"] == pytest.approx(-found.terms["prey"]["predator*prey"], rel=0.005)
-    error = found.standard_errors["prey"]["predator*prey"]
+    error = found.term_standard_errors["prey"]["predator*prey"]
     assert fitted.standard_errors["k1_prey"] == pytest.approx(error, rel=0.3)
     assert do("fit", path, starts=1).fields["nllh"] == pytest.approx(fitted.nllh, abs=0.01)
     sampled = do("sample", path, chains=2, draws=100, warmup=100, min_ess=20, max_rounds=1)

@@ -83,7 +83,7 @@ def test_the_terms_of_fitzhugh_nagumo_are_found_and_written(write, excitable, tm
         model: {{space: {{}}, odes: {{u: unknown, v: unknown}}}}
         data: {{file: '{excitable}', dt: 0.4}}
         tasks: [{{kramers_moyal: {{reconstructions: 3}}}},
-                {{waves: {{stages: [{{searches: 1, simulations: 10, reach: 0.01}}], reconstructions: 0}}}}]
+                {{waves: {{stages: [{{starts: 1, max_simulations: 10, reach: 0.01}}], reconstructions: 0}}}}]
     """)
     run = dynspec.run(path, tmp_path / "run", workers=1)
     found = run["kramers_moyal"]
@@ -92,7 +92,8 @@ def test_the_terms_of_fitzhugh_nagumo_are_found_and_written(write, excitable, tm
     )
     assert found.terms["v"] == pytest.approx({"u": 0.014, "v": -0.012, "laplace(v)": 0.3}, rel=0.01)
     assert "The noise is 0.04" in (tmp_path / "run" / "report.html").read_text()
-    assert found.frequencies["u"]["u^3"] == 1 and found.frequencies["v"]["u^2"] == 0
+    assert found.survival["u"]["u^3"] == 1 and 0 < found.term_standard_errors["u"]["u^3"] < 0.1
+    assert found.tables["library"].set_index(["equation", "term"])["survival"]["v", "u^2"] == 0
     assert {"patterns", "features", "phase_plane", "averages", "elimination"} <= set(found.figures)
     assert found.files["animation.gif"].read_bytes().startswith(b"GIF89a")
     learned = dynspec.load(found.files["learned.yaml"])
@@ -154,7 +155,7 @@ def test_the_features_of_a_sine_wave(linear):
 
 @pytest.mark.parametrize("optimiser", ["cma-es", "nelder-mead"])
 def test_waves_finds_the_parameters_that_the_features_fix(linear, optimiser):
-    stages = [{"searches": 2, "simulations": 260, "reach": 0.6}]
+    stages = [{"starts": 2, "max_simulations": 260, "reach": 0.6}]
     path = linear(linear_movie(1, 120, 200), 1)
     outcome = do("waves", path, optimiser=optimiser, stages=stages, reconstructions=4)
     assert outcome.fields["parameters"] == pytest.approx(TRUTH, rel=0.35)
@@ -165,9 +166,9 @@ def test_a_field_that_blows_up_is_a_rejected_point(linear):
     text = LINEAR.replace("- k*u", "- 0.4*u + k*u^3")
     path = linear(linear_movie(1, 40, 64), 1, text)
     fields = do(
-        "waves", path, stages=[{"searches": 1, "simulations": 60, "reach": 1}], reconstructions=0
+        "waves", path, stages=[{"starts": 1, "max_simulations": 60, "reach": 1}], reconstructions=0
     ).fields
-    assert 0 < fields["rejected"] < fields["simulations"]
+    assert 0 < fields["failed"] < fields["simulations"]
 
 
 def test_abc_compares_features(linear):
@@ -183,6 +184,6 @@ def test_a_model_that_varies_in_space_is_not_cropped(linear, write):
     movie = dynspec.load(write(text, "true.yaml"), {"model.space.shape": 256}).movie(
         "10:70:61", None, {"k": 1}
     )
-    stages = [{"searches": 1, "simulations": 150, "reach": 0.6, "cells": 64}]
+    stages = [{"starts": 1, "max_simulations": 150, "reach": 0.6, "cells": 64}]
     fields = do("waves", linear(movie, 1, text), stages=stages, reconstructions=0).fields
     assert fields["parameters"]["k"] == pytest.approx(1, rel=0.1)

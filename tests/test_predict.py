@@ -145,7 +145,7 @@ def test_a_simulator_of_ones_own_is_run_in_batches(write, tmp_path):
         """)
     (task,) = dynspec.run(path, tmp_path / "run", allow_code=True, workers=1).tasks
     last = task["last"]["default"]["x"]
-    assert task["failed"] == {"default": 11} and last["measured"] is None
+    assert task["failed"] == 11 and last["measured"] is None
     assert (last["time"], last["median"]) == pytest.approx((2, 1.9))
 
 
@@ -153,7 +153,7 @@ def test_failed_simulations_are_counted(write):
     # x = 1 / (1 - k t) explodes before time 1 for the quarter of the draws with k above 1.
     path = write("model: {states: {x: 1}, odes: {x: k * x^2}}\nparameters: {k: {bounds: [0.25, 1.25]}}")
     outcome = perform("predict", path, times=[1], draws=200)
-    assert outcome.fields["failed"] == {"default": 50} and outcome.tables["predictions"]["draws"][0] == 150
+    assert outcome.fields["failed"] == 50 and outcome.tables["predictions"]["draws"][0] == 150
     assert "50 in 'default'" in doubts(outcome) and "may be far off" in doubts(outcome)
     with pytest.raises(dynspec.RunError, match="all 200 simulations failed"):
         perform("predict", path, times=[5], draws=200)

@@ -11,11 +11,12 @@ from scipy import stats
 import dynspec
 from conformance import calibration
 from dynspec.engines import kernel
+from dynspec.methods.base import Serial
 from dynspec.methods.posterior import mixing
 from dynspec.methods.sample.convergence import assess
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import LogDensity, Posterior
-from dynspec.methods.sample.rounds import Serial, sample
+from dynspec.methods.sample.rounds import sample
 from dynspec.methods.sample.whitening import Whitening
 from dynspec.problem import Prior
 from dynspec.problem.priors import PRIOR_FAMILIES
@@ -161,7 +162,7 @@ def test_short_chains_go_on_until_they_converge(decay):
     assert all(
         m["rhat"] <= 1.01 and min(m["ess"], m["ess_tail"]) >= 400 for m in fields["posterior"].values()
     )
-    assert do("sample", decay, draws=20, patience=1e-9).fields["stopped"] == "patience"
+    assert do("sample", decay, draws=20, max_seconds=1e-9).fields["stopped"] == "max_seconds"
 
 
 def test_divergences_are_met_with_smaller_steps(decay):
@@ -174,7 +175,7 @@ def test_an_edge_where_the_model_fails_is_never_called_converged(spec):
     outcome = do("sample", spec({"p": '{prior: "normal(0, 1)"}'}, "sqrt(p)", 3), draws=100, warmup=50)
     assert outcome.fields["stopped"] == "divergences" and not outcome.fields["converged"]
     assert "diverged" in outcome.doubts[0] and "could not be solved" in outcome.doubts[1]
-    assert outcome.fields["failures"] and outcome.draws.values.min() > 0
+    assert outcome.fields["failed"] and outcome.draws.values.min() > 0
 
 
 def test_each_criterion_decides_by_itself(decay):
@@ -183,7 +184,7 @@ def test_each_criterion_decides_by_itself(decay):
     (first, *others), (mode,) = found.chains, found.rounds[0].modes
 
     def faults(chain=first, modes=(mode,), min_ess=1):
-        return "; ".join(assess(posterior, [chain, *others], modes, min_ess).faults)
+        return "; ".join(assess(posterior, [chain, *others], modes, min_ess, 1.01).faults)
 
     assert not faults()
     assert faults(replace(first, values=first.values * [1, 1.3])).startswith("the chains disagree about k (")

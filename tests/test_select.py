@@ -48,7 +48,7 @@ def test_aicc_counts_only_estimated_parameters(write):
         data: data.csv
         """)
     best = perform("select", path, terms=["b"], fit=FEW).fields["models"][0]
-    assert (best["nllh"], best["parameters"], best["score"]) == pytest.approx((5, 2, 15.714286))
+    assert (best["nllh"], best["parameter_count"], best["score"]) == pytest.approx((5, 2, 15.714286))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_stepwise_searches_find_the_generating_reactions(search):
     assert outcome.fields["parameters"]["k_excrete"] == pytest.approx(0.15, rel=0.05)
     assert list(outcome.problem.estimated) == ["k_convert", "k_conjugate", "k_excrete", "noise"]
     for each in models(outcome).values():  # efflux has two parameters
-        assert each["parameters"] == 3 + len(each["terms"]) + ("efflux" in each["terms"])
+        assert each["parameter_count"] == 3 + len(each["terms"]) + ("efflux" in each["terms"])
     assert search == "both" or len(models(outcome)) < 16
 
 
@@ -135,7 +135,10 @@ def test_parameters_without_effect_do_not_count(tmp_path):
         data: data.csv
         """
     outcome = perform("select", study(tmp_path, spec), terms=["make"], criterion="AIC", fit=FEW)
-    assert {name: each["parameters"] for name, each in models(outcome).items()} == {"no terms": 1, "make": 5}
+    assert {name: each["parameter_count"] for name, each in models(outcome).items()} == {
+        "no terms": 1,
+        "make": 5,
+    }
     assert "K" not in outcome.problem.estimated
 
 
@@ -150,7 +153,7 @@ def test_without_options_every_scaled_term_is_in_doubt(tmp_path):
         data: data.csv
         """
     outcome = perform("select", study(tmp_path, spec), fit=FEW)
-    sizes = {name: each["parameters"] for name, each in models(outcome).items()}
+    sizes = {name: each["parameter_count"] for name, each in models(outcome).items()}
     assert sizes == {"no terms": 0, "V": 2, "exchange": 2, "V + exchange": 4}
     assert "too few for the AICc of 'V + exchange'" in doubts(outcome)
 
@@ -161,7 +164,7 @@ def test_variants_of_other_specs_and_settings(polynomial, write):
     )
     variants = {"line": "line.yaml", "cubic": None, "square": {"set": {"model.define.x": "c0 + c2*t^2"}}}
     outcome = perform("select", polynomial, variants=variants, fit=FEW)
-    assert outcome.fields["best"] == "square" and models(outcome)["square"]["parameters"] == 2
+    assert outcome.fields["best"] == "square" and models(outcome)["square"]["parameter_count"] == 2
     assert models(outcome)["line"]["nllh"] == pytest.approx(exact(measured(), ("c0", "c1")), abs=1e-3)
     crossed = perform(
         "select", polynomial, variants={"line": "line.yaml", "cubic": None}, terms=["c3"], fit=FEW
@@ -194,7 +197,7 @@ def test_later_tasks_get_the_winner_and_a_search_can_be_extended(polynomial, tmp
         )
 
     cut = run("a", 3, workers=1)
-    assert not cut.tasks[0]["complete"] and "Raise 'max_models'" in cut.tasks[0]["doubts"][-1]
+    assert cut.tasks[0]["stopped"] == "max_models" and "Raise 'max_models'" in cut.tasks[0]["doubts"][-1]
     resumed, whole = run("a", 50, resume=True, workers=1), run("b", 50, workers=1)
     assert numbers(resumed) == numbers(whole)
     selected, fit = whole.tasks

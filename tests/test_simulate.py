@@ -159,3 +159,13 @@ def test_a_scan_past_the_limit_is_refused_at_once(write):
     path = write(DECAY + '    tasks: [simulate: {scan: {k: "0:1:100000", x0: "0:1:100000"}}]')
     with pytest.raises(dynspec.SpecError, match="the limit is 50,000,000"):
         load_with_tasks(path)
+
+
+def test_a_task_may_add_an_experiment(write):
+    path = write("model: {states: {x: 1}, odes: {x: -k * x}}\nparameters: {k: 1}")
+    dosed = {"set": {"k": "2"}, "schedule": [{"at": 1, "add": {"x": "1"}}]}
+    table = do("simulate", path, times=[2], experiments={"default": None, "dosed": dosed}).tables[
+        "trajectories"
+    ]
+    assert list(table["experiment"]) == ["default", "dosed"]
+    assert list(table["x"]) == pytest.approx([np.exp(-2), np.exp(-4) + np.exp(-2)], rel=1e-5)

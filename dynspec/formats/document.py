@@ -42,6 +42,8 @@ class Node:
     def child(self, step: str | int) -> "Node | None":
         if isinstance(self.value, list) and isinstance(step, int):
             return self.value[step] if step < len(self.value) else None
+        if isinstance(self.value, list):  # of names, which stands for a mapping
+            return next((each for each in self.value if each.value == step), None)
         return self.entries.get(step) if isinstance(step, str) else None
 
     def find(self, *path: str | int) -> "Node":

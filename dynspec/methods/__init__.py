@@ -7,18 +7,21 @@ from dynspec.methods.base import Method
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.options import flaws as cell_chain_flaws
 from dynspec.methods.cell_chain.result import CellChainResult
-from dynspec.methods.cells.options import CellsOptions, CellsResult
+from dynspec.methods.cells.options import CellsOptions
 from dynspec.methods.cells.options import flaws as cells_flaws
+from dynspec.methods.cells.result import CellsResult
 from dynspec.methods.discover.options import DiscoverOptions
 from dynspec.methods.discover.options import flaws as discover_flaws
 from dynspec.methods.discover.result import DiscoverResult
 from dynspec.methods.fit.options import FitOptions
 from dynspec.methods.fit.options import flaws as fit_flaws
 from dynspec.methods.fit.result import FitResult
-from dynspec.methods.kramers_moyal.options import KramersMoyalOptions, KramersMoyalResult
+from dynspec.methods.kramers_moyal.options import KramersMoyalOptions
 from dynspec.methods.kramers_moyal.options import flaws as kramers_moyal_flaws
-from dynspec.methods.network.options import LearnNetworkOptions, LearnNetworkResult
+from dynspec.methods.kramers_moyal.result import KramersMoyalResult
+from dynspec.methods.network.options import LearnNetworkOptions
 from dynspec.methods.network.options import flaws as network_flaws
+from dynspec.methods.network.result import LearnNetworkResult
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.predict.options import flaws as predict_flaws
 from dynspec.methods.predict.result import PredictResult
@@ -34,11 +37,18 @@ from dynspec.methods.select.result import SelectResult
 from dynspec.methods.simulate.options import SimulateOptions
 from dynspec.methods.simulate.options import flaws as simulate_flaws
 from dynspec.methods.simulate.result import SimulateResult
-from dynspec.methods.waves.options import WavesOptions, WavesResult
+from dynspec.methods.waves.options import WavesOptions
 from dynspec.methods.waves.options import flaws as waves_flaws
+from dynspec.methods.waves.result import WavesResult
 
 METHODS: dict[str, Method] = {
-    "simulate": Method(SimulateOptions, SimulateResult, "dynspec.methods.simulate.task:run", simulate_flaws),
+    "simulate": Method(
+        SimulateOptions,
+        SimulateResult,
+        "dynspec.methods.simulate.task:run",
+        simulate_flaws,
+        prepare="dynspec.methods.shared.courses:prepare",
+    ),
     "fit": Method(
         FitOptions,
         FitResult,
@@ -60,7 +70,7 @@ METHODS: dict[str, Method] = {
         SampleResult,
         "dynspec.methods.sample.task:run",
         sample_flaws,
-        ("max_rounds", "patience"),
+        ("max_rounds", "max_seconds"),
     ),
     "cell_chain": Method(
         CellChainOptions,

@@ -1,6 +1,6 @@
 """The contract between a method and whatever runs it. Importing this loads nothing heavy."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Shared = TypeVar("Shared")
 UnitResult = dict[str, Any]  # JSON's types, with inf and NaN allowed: it is what a checkpoint stores
+Keys = tuple[str | int, ...]  # a path within a task's options; empty for the task as a whole
+Flaw = tuple[Keys, str, str]  # where, the message and the remedy
+Flaws = Iterator[Flaw]
 
 
 class Executor(Protocol):
@@ -35,10 +38,21 @@ class Executor(Protocol):
         A unit that has finished before, in this run or in the one that it resumes, is not run again.
         """
 
+    def in_steps(self, stage: str, total: int) -> AbstractContextManager[None]:
+        """Within it, calls of `map` for this stage show as one, of `total` units, where progress is shown at all."""
+        return nullcontext()
 
-def in_steps(executor: Executor, stage: str, total: int) -> AbstractContextManager[None]:
-    """Within it, calls of `map` for this stage show as one, of `total` units, where progress is shown at all."""
-    return executor.in_steps(stage, total) if hasattr(executor, "in_steps") else nullcontext()
+
+@dataclass(frozen=True)
+class Serial(Executor):
+    """For work that is itself part of a unit, or of a figure. It has no checkpoints."""
+
+    generator: np.random.Generator
+
+    def map(
+        self, stage: str, work: Callable[..., UnitResult], shared: Any, units: Iterable[int]
+    ) -> list[UnitResult]:
+        return [work(shared, unit, self.generator) for unit in units]
 
 
 def draw_seed(executor: Executor) -> int:
@@ -89,14 +103,10 @@ class Context:
 class Method:
     """A line of `dynspec.methods.METHODS`."""
 
-    options: type[
-        Any
-    ]  # a pydantic model that forbids unknown keys; every field has a default and a description
-    result: type[Any]  # a pydantic model of `Outcome.fields`
+    options: type[Any]  # a `shared.options.Options`
+    result: type[Any]  # a `formats.sections.Described` of `Outcome.fields`
     run: str  # "module:function", of (options, Context) -> Outcome; imported when first needed
-    flaws: Callable[
-        [Any, Problem], Iterable[tuple[tuple[str | int, ...], str, str]]
-    ]  # (key path, message, remedy)
+    flaws: Callable[[Any, Problem], Iterable[Flaw]]
     extendable: tuple[str, ...] = ()  # options that may change on resuming, as finished units stay valid
     completes: bool = False  # it takes a model with an `unknown`, and returns a problem without
     # "module:function", of (options, their Node, formats.origin.Origin), for a task that names files. It is

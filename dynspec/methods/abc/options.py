@@ -1,40 +1,37 @@
 """What a spec may say about `abc`."""
 
-import math
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from dynspec.formats.document import Node
 from dynspec.formats.origin import Origin
-from dynspec.formats.sections import Number, Positive, Section, shorthand
+from dynspec.formats.sections import Number, Positive, or_just
+from dynspec.methods.base import Flaws
 from dynspec.methods.fields.options import ViewingOptions, alike_flaws, movie_flaws
 from dynspec.methods.shared import variants
+from dynspec.methods.shared.flaws import NOTHING_TO_ESTIMATE, improper_priors, missing_data, raised
+from dynspec.methods.shared.options import Options, Probability, Simulations
 from dynspec.methods.shared.splits import training
-from dynspec.methods.shared.variants import Flaws, Variant, Variants
-from dynspec.problem import Problem, SpecError
+from dynspec.methods.shared.variants import Variant, Variants
+from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 from dynspec.problem.rewriting import without_implied_noise
 
 BUDGET_PER_PARTICLE = {"exact": 5000, "distance": 250}
 _OF_DISTANCES = ("scale", "norm", "quantile", "threshold", "summaries", "learn")
-_LOWER_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _LEAST_BUDGET = 2  # populations: one to calibrate, and one generation
 
 
-def or_just(key: str) -> shorthand:
-    return shorthand(lambda value: {key: value} if isinstance(value, str) else value, {"type": "string"})
-
-
-class SummarySpec(Section):
+class SummarySpec(Options):
     formula: str
     """Of statistics of the observables, as in `sd(y) / mean(y)`."""
     per: Literal["experiment", "time", "trajectory"] = "experiment"
     """It has a value for each experiment; or within that, for each time or for each replicate or cell."""
 
 
-class LearnSpec(Section):
-    model: Annotated[Literal["linear", "neural"], _LOWER_CASE] = "linear"
+class LearnSpec(Options):
+    model: Literal["linear", "neural"] = "linear"
     """The regression from simulated data to the parameters."""
     use: Literal["weights", "summaries"] = "weights"
     """Whether its sensitivities weight the data, or its predictions are compared in place of the data."""
@@ -44,24 +41,24 @@ class LearnSpec(Section):
     """It predicts each parameter's powers up to this one, which lets it see spreads and mirrored modes."""
 
 
-class AbcOptions(Section):
+class AbcOptions(Options):
     """Find the posterior from simulations alone, by approximate Bayesian computation."""
 
     method: Literal["auto", "exact", "distance"] = "auto"
     """`exact` accepts simulations by the noise model, and `distance` by how near they come to the data."""
     population: int = Field(default=1000, ge=20, le=1_000_000)
     """The particles of one generation."""
-    max_simulations: int | None = Field(default=None, ge=1, le=10**12)
+    max_simulations: Simulations | None = None
     """The budget. By default 5,000 for each particle with `exact`, and 250 with `distance`."""
     max_seconds: Positive | None = None
     """A limit on the wall-clock time."""
     max_generations: int = Field(default=100, ge=1, le=10_000)
     """The most generations."""
-    scale: Annotated[Literal["pcmad", "cmad", "mad", "sd", "none"], _LOWER_CASE] = "pcmad"
+    scale: Literal["pcmad", "cmad", "mad", "sd", "none"] = "pcmad"
     """What each difference is divided by. It is measured anew in each generation."""
     norm: int = Field(default=1, ge=1, le=2)
     """The distance sums the absolute differences (1), or is Euclidean (2)."""
-    quantile: Number = Field(default=0.5, gt=0, lt=1)
+    quantile: Probability = 0.5
     """The next threshold is this quantile of the last generation's distances."""
     threshold: Number = Field(default=0.0, ge=0)
     """The distance at which to stop."""
@@ -101,19 +98,15 @@ def without_noise(problem: Problem) -> list[str]:
 def flaws(options: AbcOptions, problem: Problem) -> Flaws:
     if problem.model.space:
         yield from _movie_flaws(options, problem)
-    elif not len(training(problem).measurements):
-        yield (
-            (),
-            "there are no data to compare with",
-            "Name a table under 'data', and do not hold all of it out.",
-        )
+    elif missing := list(missing_data(problem, "compare with")):
+        yield from missing
     elif options.summaries:
         yield from _summary_flaws(options, training(problem))
     if options.variants is None:
         is_exact = options.method == "exact"
         if not (problem if is_exact else without_implied_noise(problem)).estimated:
-            yield (), "there is no parameter to estimate", "Give a parameter 'bounds' or a 'prior'."
-        yield from _prior_flaws(problem)
+            yield NOTHING_TO_ESTIMATE
+        yield from improper_priors(problem)
     elif len(options.variants) < 2:
         remedy = "List the spec's own model too: a name with nothing after its colon."
         yield ("variants",), "a comparison needs at least two variants", remedy
@@ -132,7 +125,7 @@ def flaws(options: AbcOptions, problem: Problem) -> Flaws:
 def prepare(options: AbcOptions, node: Node, origin: Origin) -> dict[str, Variant]:
     found = variants.prepare(options, node, origin)
     for name, variant in found.items():
-        for _, message, remedy in _prior_flaws(variant.problem(origin.problem)):
+        for _, message, remedy in improper_priors(variant.problem(origin.problem)):
             origin.mistakes.add(
                 f"in the variant '{name}', {message}", node.find("variants", name).named_at, remedy
             )
@@ -151,17 +144,8 @@ def _movie_flaws(options: AbcOptions, problem: Problem) -> Flaws:
         yield (key,), "movies are compared by their features, for one model", f"Remove '{key}'."
 
 
-def _prior_flaws(problem: Problem) -> Flaws:
-    for name, each in problem.estimated.items():
-        if each.prior is None and not math.isfinite(each.upper - each.lower):
-            yield (), f"'{name}' has no prior to draw from", "Give it a 'prior', or two finite 'bounds'."
-
-
 def _summary_flaws(options: AbcOptions, problem: Problem) -> Flaws:
     from dynspec.methods.abc.summaries import Summary
 
     for name, spec in options.summaries.items():
-        try:
-            Summary(name, spec.formula, spec.per, problem.measurements)
-        except SpecError as error:
-            yield from ((("summaries", name), each.message, each.remedy) for each in error.mistakes)
+        yield from raised(("summaries", name), Summary, name, spec.formula, spec.per, problem.measurements)

@@ -19,6 +19,7 @@ class VariantResult(Described):
 
 class AbcResult(Described):
     method: Literal["exact", "distance"]
+    """The one that was used."""
     posterior: dict[str, Marginal] | None
     """Of the most probable variant, if there are several; null if the run ended before temperature 1."""
     simulations: int
@@ -26,6 +27,7 @@ class AbcResult(Described):
     failed: int
     """How many of those gave no result."""
     generations: int
+    """How many were completed, without the calibration."""
     stopped: Stop
     """Temperature 1 or the final threshold was reached, or else that option's limit."""
     temperature: float | None

@@ -18,7 +18,7 @@ def generations(found: Inference) -> pandas.DataFrame:
         }
         row |= {"particles": len(each.particles), "acceptance": each.acceptance, "ess": each.particles.ess}
         shares = zip(names, each.probabilities(len(names)), strict=True)
-        rows.append(row | {f"probability of {name}": share for name, share in shares if found.has_variants})
+        rows.append(row | {f"probability_{name}": share for name, share in shares if found.has_variants})
     return pandas.DataFrame(rows)
 
 
@@ -27,7 +27,7 @@ def variants(found: Inference) -> pandas.DataFrame:
         "variant": found.models.names,
         "probability": found.probabilities,
         "standard_error": found.standard_errors,
-        "parameters": found.models.dimensions,
+        "parameter_count": found.models.dimensions,
         "particles": np.bincount(found.last.particles.models, minlength=len(found.probabilities)),
     }
     return pandas.DataFrame(columns).sort_values(
@@ -37,12 +37,12 @@ def variants(found: Inference) -> pandas.DataFrame:
 
 def compared(found: Inference) -> pandas.DataFrame:
     """In the order of the history's arrays."""
-    columns = {"compared": found.models.labels, "observed": found.models.observed}
+    columns = {"compared": found.models.labels, "measured": found.models.observed}
     if found.metric and not found.metric.regression:
         columns["weight"] = found.metric.weights
     if found.learned:
         columns |= {
-            f"informs {name}": each
+            f"informs_{name}": each
             for name, each in zip(found.targets, found.learned.information.T, strict=True)
         }
     return pandas.DataFrame(columns)

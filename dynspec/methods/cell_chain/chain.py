@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.engines.native import Floats
-from dynspec.methods.base import Executor, UnitResult, in_steps
+from dynspec.methods.base import Executor, UnitResult
 from dynspec.methods.cell_chain.fitting import Legacy, Step, fit_cell, unpacked
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.population import Population, problem_of
@@ -83,7 +83,7 @@ def sample_cells(
     count = 1 if options.transfer == "none" else min(count, len(order))
     steps = _steps(len(order), count, options)
     mixture, legacies, cells = Mixture.of_prior(posterior), [Legacy()] * count, dict[int, Cell]()
-    with in_steps(executor, _STAGE, sum(map(len, steps))):
+    with executor.in_steps(_STAGE, sum(map(len, steps))):
         for places in steps:
             learned = mixture if options.transfer == "population" and mixture.count > 1 else None
             work = {

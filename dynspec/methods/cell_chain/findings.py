@@ -51,7 +51,9 @@ def answer(result: CellChainResult, analysis: Analysis, options: CellChainOption
     pairs = [f"{link.gene} with {link.parameter} (r = {link.correlation:.2f})" for link in result.links]
     if "links" in tables:
         yield f"Genes that go with parameters, corrected for multiple tests: {listing(pairs, 4) or 'none'}."
-    if predicted := [f"{e:.3g} from {_SOURCES[s]}" for s, e in result.prediction.items() if e is not None]:
+    if predicted := [
+        f"{e:.3g} from {_SOURCES[s]}" for s, e in result.prediction_errors.items() if e is not None
+    ]:
         yield f"The median error in predicting unfitted cells is {'; '.join(predicted)}."
 
 

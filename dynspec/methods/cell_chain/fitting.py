@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.engines.native import Floats
-from dynspec.methods.base import UnitResult
+from dynspec.methods.base import Serial, UnitResult
 from dynspec.methods.cell_chain import courses
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.population import problem_of
@@ -20,7 +20,7 @@ from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.posterior.summary import summarise
 from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import Posterior
-from dynspec.methods.sample.rounds import Sampling, Serial, sample
+from dynspec.methods.sample.rounds import Sampling, sample
 from dynspec.methods.sample.whitening import Whitening
 from dynspec.problem import Measurements, Prior, Problem
 

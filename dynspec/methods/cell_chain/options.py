@@ -2,25 +2,25 @@
 
 # ruff: noqa: RUF012  (pydantic copies each default)
 
-from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dynspec.formats.sections import Number, Positive, Section, or_just, shorthand
-from dynspec.formats.spec.schema.cells import Names
+from dynspec.formats.sections import Number, Positive, or_just, shorthand
+from dynspec.methods.base import Flaws
 from dynspec.methods.sample import options as sample
+from dynspec.methods.shared.flaws import one_of
+from dynspec.methods.shared.options import FurtherStarts, Names, Options, Probability
 from dynspec.problem import Problem
-from dynspec.problem.errors import listing, suggest
+from dynspec.problem.errors import listing
 
-Flaw = tuple[tuple[str | int, ...], str, str]
 _OR_NAMES = shorthand(
     lambda v: {v: v} if isinstance(v, str) else {str(n): n for n in v} if isinstance(v, list) else v,
     {"type": ["string", "array"]},
 )
 
 
-class ExpressionSpec(Section):
+class ExpressionSpec(Options):
     file: str
     """An AnnData file; or a table with a column `cell` and one for each gene, or the other way round."""
     layer: str | None = None
@@ -35,14 +35,14 @@ class ExpressionSpec(Section):
     """How many of the most variable genes are used."""
 
 
-class RespondersSpec(Section):
+class RespondersSpec(Options):
     peak: Number
     """A cell whose prepared trace stays below this is left out."""
     observable: str | None = None
     """Whose trace counts. Needed if several are measured."""
 
 
-class CellChainOptions(Section):
+class CellChainOptions(Options):
     """Sample each cell's own posterior, under a prior that is learned from the cells before it."""
 
     expression: Annotated[ExpressionSpec | None, or_just("file")] = None
@@ -75,15 +75,15 @@ class CellChainOptions(Section):
     """How many draws each of them keeps."""
     warmup: int = Field(default=500, ge=20, le=100_000)
     """How many draws each spends on tuning itself before that."""
-    acceptance: float = Field(default=0.9, gt=0, lt=1)
+    acceptance: Probability = 0.9
     """The acceptance rate to tune for. It is raised for a further try."""
     max_depth: int = Field(default=10, ge=1, le=20)
     """A draw takes at most 2 to this power steps."""
-    starts: int | None = Field(default=None, ge=0, le=100_000)
+    starts: FurtherStarts | None = None
     """From how many random points a cell's modes are sought. By default n²/4, for n parameters."""
     min_ess: Positive = 100
     """The effective sample size that every parameter needs, in the bulk and in the tails."""
-    max_rhat: float = Field(default=1.05, gt=1)
+    max_rhat: Number = Field(default=1.05, gt=1)
     """The largest R-hat of a cell that has converged."""
     accept: Literal["converged", "thesis"] = "converged"
     """Which cells pass on their posterior and are analysed. `thesis` asks only R-hat < 4 of the log density."""
@@ -99,7 +99,7 @@ class CellChainOptions(Section):
     """How many of the unfitted cells to predict, at most."""
 
 
-def flaws(options: CellChainOptions, problem: Problem) -> Iterator[Flaw]:
+def flaws(options: CellChainOptions, problem: Problem) -> Flaws:
     data = problem.measurements
     yield from sample.flaws(sample.SampleOptions(chains=options.chains, draws=options.draws), problem)
     if len(data) and "cell" not in data.labels:
@@ -127,4 +127,4 @@ def flaws(options: CellChainOptions, problem: Problem) -> Iterator[Flaw]:
         yield ("responders",), "it is not clear whose peak is meant", remedy
     for path, name, what, known in named:
         if name not in known:
-            yield path, f"'{name}' is not {what}", suggest(name, known, f"Use one of: {listing(known)}.")
+            yield path, f"'{name}' is not {what}", one_of(name, known)

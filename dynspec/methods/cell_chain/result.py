@@ -18,7 +18,9 @@ class CellResult(Described):
     chain: int
     """Which of the chains of cells it is in, from 1."""
     tries: int
+    """How often it was sampled."""
     divergences: int
+    """How many of its draws came from a trajectory that diverged."""
     evaluations: int
     """Of the likelihood, over all tries."""
     cluster: int | None
@@ -27,7 +29,9 @@ class CellResult(Described):
 
 class Link(Described):
     gene: str
+    """The gene."""
     parameter: str
+    """The parameter that goes with it."""
     correlation: float
     """Pearson's, between the log expression and the parameter on its unconstrained scale."""
     p_adjusted: float
@@ -45,5 +49,5 @@ class CellChainResult(Described):
     """Cluster: the genes that are significantly higher in it, the clearest first."""
     links: list[Link]
     """The significant correlations between genes and parameters, the strongest first."""
-    prediction: dict[str, float | None]
+    prediction_errors: dict[str, float | None]
     """The median error of unfitted cells, by the source of their parameters: `similar`, `random`, `nominal`."""

@@ -89,7 +89,7 @@ def _result(chain: Chain, population: Population, analysis: Analysis) -> CellCha
         if len(markers)
         else {},
         links=[Link(**row) for row in links.to_dict("records") if row["significant"]] if len(links) else [],
-        prediction={
+        prediction_errors={
             s: predicted[s].median() for s in SOURCES if len(predicted) and predicted[s].notna().any()
         },
     )

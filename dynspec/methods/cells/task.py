@@ -11,8 +11,9 @@ from dynspec.formats.cells.entry import CellEntry
 from dynspec.formats.cells.proportions import Cells
 from dynspec.methods.base import Context, Outcome, Plot, UnitResult
 from dynspec.methods.cells.figures import draw_map, draw_proportions
-from dynspec.methods.cells.options import CellsOptions, CellsResult
+from dynspec.methods.cells.options import CellsOptions
 from dynspec.methods.cells.preparation import Prepared
+from dynspec.methods.cells.result import CellsResult
 from dynspec.methods.shared.frames import with_distinct_columns
 from dynspec.problem.errors import listing
 

@@ -63,6 +63,10 @@ class Candidate:
         return sum(map(len, self.terms.values()))
 
     @property
+    def estimates(self) -> dict[str, float]:
+        return {**self.parameters, **self.constants}
+
+    @property
     def structure(self) -> frozenset[tuple[str, Term]]:
         return frozenset((state, term) for state, terms in self.terms.items() for term in terms)
 

@@ -13,7 +13,7 @@ import pandas
 from dynspec.methods.discover import scores
 from dynspec.methods.discover.candidate import Candidate, Equations, PerTerm, Refinement
 from dynspec.methods.discover.completion import SPEC_NAME, experiment_names
-from dynspec.methods.discover.result import DiscoverResult, Estimate, RankedCandidate, StateNoise
+from dynspec.methods.discover.result import DiscoverResult, RankedCandidate, StateNoise
 from dynspec.methods.discover.series import Series
 from dynspec.methods.shared.frames import with_distinct_columns
 from dynspec.methods.shared.library import Term, formula_text
@@ -38,6 +38,14 @@ class Discovery:
     def errors(self) -> pandas.DataFrame:
         return scores.errors_table(self.series, self.found.courses)
 
+    @property
+    def rivals(self) -> list[str]:
+        return [changes(self.best, each) for each in self.found.candidates[1 : 1 + self.found.rivals]]
+
+    @cached_property
+    def errors_by_split(self) -> dict[str, float]:
+        return scores.pooled(self.errors, "split")
+
     @cached_property
     def predictions(self) -> dict[str, float]:
         return scores.pooled(scores.predicted_experiments(self.errors), "experiment")
@@ -53,27 +61,26 @@ def result(discovery: Discovery) -> DiscoverResult:
     }
     return DiscoverResult(
         terms=_by_text(best, best.terms),
-        standard_errors=_by_text(best, best.errors),
+        term_standard_errors=_by_text(best, best.errors),
         survival=_by_text(best, survival),
-        parameters={
-            name: Estimate(value=value, standard_error=_finite(best.other_errors.get(name, math.nan)))
-            for name, value in {**best.parameters, **best.constants}.items()
-        },
+        parameters=best.estimates,
+        standard_errors={name: best.other_errors.get(name) for name in best.estimates},
         candidates=[
             RankedCandidate(
                 terms=_by_text(each, each.terms),
-                criterion=_finite(each.criterion),
-                misfit=_finite(each.misfit),
+                score=each.criterion,
+                difference=each.criterion - best.criterion,
+                misfit=each.misfit,
             )
             for each in found.candidates[:MOST_CANDIDATES]
         ],
-        rivals=found.rivals,
+        rivals=discovery.rivals,
         fits=found.fits,
         noise={
             s: StateNoise(additive=n.additive, proportional=n.proportional) for s, n in found.noise.items()
         },
-        errors={split: _finite(each) for split, each in scores.pooled(discovery.errors, "split").items()},
-        predictions={name: _finite(each) for name, each in discovery.predictions.items()},
+        errors={**discovery.errors_by_split},
+        prediction_errors={**discovery.predictions},
     )
 
 
@@ -91,7 +98,7 @@ def answer(discovery: Discovery) -> Iterator[str]:
     for state in discovery.equations.library:
         known = model.rate_of_change(state)
         yield f"{state}' = {sum_text(best, state, '' if known == 0 else formula_text(known))}"
-    if values := {**best.parameters, **best.constants}:
+    if values := best.estimates:
         errors = {name: best.other_errors.get(name, math.nan) for name in values}
         if estimates := [f"{n} = {values[n]:.4g} ± {e:.2g}" for n, e in errors.items() if math.isfinite(e)]:
             yield f"Also estimated, with standard errors: {listing(estimates)}."
@@ -117,12 +124,11 @@ def doubts(discovery: Discovery) -> Iterator[str]:
 
 
 def _on_held_out(discovery: Discovery) -> Iterator[str]:
-    errors = discovery.errors
-    fitted = errors[~errors["experiment"].isin(list(discovery.predictions))]
-    by_split, ends = scores.pooled(fitted, "split"), fitted.groupby("split")["last_time"].max()
+    errors, by_split = discovery.errors, discovery.errors_by_split
+    ends = errors[~errors["experiment"].isin(list(discovery.predictions))].groupby("split")["last_time"].max()
     split = "test" if "test" in by_split else "validation"
     if math.isfinite(by_split.get(split, math.inf)):
-        reach = f", which go on to time {ends[split]:g}" if ends[split] > ends["train"] else ""
+        reach = f", which go on to time {ends[split]:g}" if ends.get(split, -math.inf) > ends["train"] else ""
         yield (
             f"Its root mean square error is {by_split['train']:.3g} on the training rows, "
             f"and {by_split[split]:.3g} on the {split} rows{reach}."
@@ -158,16 +164,21 @@ def tables(discovery: Discovery) -> dict[str, pandas.DataFrame]:
         for term, value in own.items()
     ]
     candidates = [
-        {"rank": rank, "criterion": each.criterion, "difference": each.criterion - best.criterion}
-        | {"terms": each.size, "misfit": each.misfit, "changes": changes(best, each), "origin": each.origin}
+        {"rank": rank, "score": each.criterion, "difference": each.criterion - best.criterion}
+        | {
+            "term_count": each.size,
+            "misfit": each.misfit,
+            "changes": changes(best, each),
+            "origin": each.origin,
+        }
         | {f"{state}'": sum_text(each, state) for state in discovery.equations.library}
         for rank, each in enumerate(found.candidates[:MOST_CANDIDATES], 1)
     ]
-    values = {**best.parameters, **best.constants}
+    values = best.estimates
     optional = {
         "parameters": pandas.DataFrame(
             [(name, value, best.other_errors.get(name, math.nan)) for name, value in values.items()],
-            columns=["parameter", "value", "standard_error"],
+            columns=["parameter", "estimate", "standard_error"],
         ),
         "survival": survival_table(discovery),
     }
@@ -224,10 +235,6 @@ def sum_text(candidate: Candidate, state: str, text: str = "") -> str:
 
 def _by_text(candidate: Candidate, numbers: PerTerm) -> dict[str, Any]:
     return {
-        state: {_text(candidate, term): _finite(numbers.get(state, {}).get(term, math.nan)) for term in terms}
+        state: {_text(candidate, term): numbers.get(state, {}).get(term) for term in terms}
         for state, terms in candidate.terms.items()
     }
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None

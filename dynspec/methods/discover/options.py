@@ -2,17 +2,19 @@
 
 # ruff: noqa: RUF012  (pydantic copies each default)
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from dynspec.extras import install_command
-from dynspec.formats.sections import Positive, Section
+from dynspec.formats.sections import Number, Positive
+from dynspec.methods.base import Flaws
 from dynspec.methods.shared import library
-from dynspec.methods.shared.library import OR_ONE, Flaw, Library, LibraryEntry, Vocabulary
-from dynspec.methods.shared.splits import training
+from dynspec.methods.shared.flaws import NO_UNKNOWN, missing_data, under
+from dynspec.methods.shared.library import OR_ONE, Library, LibraryEntry, Vocabulary
+from dynspec.methods.shared.options import Options
 from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
 from dynspec.problem.rewriting import names_used
@@ -24,7 +26,7 @@ MethodName = Literal["integral", "hybrid", "network", "differences", "blind_diff
 _SOME = Field(min_length=1, max_length=20)
 
 
-class NetworkOptions(Section):
+class NetworkOptions(Options):
     """A network is trained for each combination of window, batch size and learning rate."""
 
     windows: Annotated[list[Annotated[int, Field(ge=2, le=200)]], _SOME, OR_ONE] = [5, 10]
@@ -39,7 +41,7 @@ class NetworkOptions(Section):
     """The width of each hidden layer."""
 
 
-class DiscoverOptions(Section):
+class DiscoverOptions(Options):
     """Find the terms that `unknown` stands for in the model's equations."""
 
     library: Library = Field(default_factory=lambda: [LibraryEntry(polynomial=(0, 3))])
@@ -48,7 +50,7 @@ class DiscoverOptions(Section):
     """How the first candidates are found. `hybrid` and `network` need the extra `neural`."""
     refine: bool = True
     """Whether candidates are fitted to whole trajectories, and terms then added, dropped and swapped."""
-    holdout: float = Field(default=0.0, ge=0, le=0.9)
+    holdout: Number = Field(default=0.0, ge=0, le=0.9)
     """The share of each experiment's times, from its end, that is kept back to test extrapolation."""
     threshold: Positive | None = None
     """The least coefficient that sparse regression keeps, in natural units; not for the method `integral`.
@@ -76,13 +78,12 @@ def vocabulary(problem: Problem, sizes: Mapping[str, float] | None = None) -> Vo
     )
 
 
-def flaws(options: DiscoverOptions, problem: Problem) -> Iterator[Flaw]:
+def flaws(options: DiscoverOptions, problem: Problem) -> Flaws:
     model = problem.model
     if not model.incomplete:
-        yield (), "the model has no part to discover", "Add '+ unknown' to an equation under 'odes'."
+        yield (), *NO_UNKNOWN
         return
-    found = list(library.flaws(options.library, vocabulary(problem)))
-    yield from ((("library", *keys), message, remedy) for keys, message, remedy in found)
+    yield from (found := under(("library",), library.flaws(options.library, vocabulary(problem))))
     yield from () if found else _part_flaws(options, vocabulary(problem))
     yield from _method_flaws(options, problem)
     if model.dynamics != "ode":
@@ -90,10 +91,8 @@ def flaws(options: DiscoverOptions, problem: Problem) -> Iterator[Flaw]:
     elif model.events:
         remedy = "Give changes at known times as an experiment's 'schedule'."
         yield (), f"discovery cannot follow events, such as '{model.events[0].name}'", remedy
-    elif not len(problem.measurements):
-        yield (), "there are no data to discover equations from", "Name a table under 'data'."
-    elif not len(training(problem).measurements):
-        yield (), "every measurement is held out", "Mark the rows to fit as 'train' in the 'split' column."
+    elif missing := list(missing_data(problem, "discover equations from")):
+        yield from missing
     elif not found:
         from dynspec.methods.discover.holdout import with_test
         from dynspec.methods.discover.screening import data_flaws
@@ -101,14 +100,13 @@ def flaws(options: DiscoverOptions, problem: Problem) -> Iterator[Flaw]:
         yield from data_flaws(options, with_test(problem, options.holdout))
 
 
-def _part_flaws(options: DiscoverOptions, words: Vocabulary) -> Iterator[Flaw]:
+def _part_flaws(options: DiscoverOptions, words: Vocabulary) -> Flaws:
     def texts(entries: Library) -> set[str]:
         terms = (term for each in library.lower(entries, words).values() for term in each)
         return {term.text({name: each.nominal for name, each in term.constants.items()}) for term in terms}
 
     for index, part in enumerate(options.parts or ()):
-        found = list(library.flaws(part, words))
-        yield from ((("parts", index, *keys), message, remedy) for keys, message, remedy in found)
+        yield from (found := under(("parts", index), library.flaws(part, words)))
         if not found and (strange := sorted(texts(part) - texts(options.library))):
             yield (
                 ("parts", index),
@@ -117,7 +115,7 @@ def _part_flaws(options: DiscoverOptions, words: Vocabulary) -> Iterator[Flaw]:
             )
 
 
-def _method_flaws(options: DiscoverOptions, problem: Problem) -> Iterator[Flaw]:
+def _method_flaws(options: DiscoverOptions, problem: Problem) -> Flaws:
     method, network = options.method, options.network
     if method in NEURAL and find_spec("torch") is None:
         yield ("method",), f"the method '{method}' needs torch", f"Run: {install_command('neural')}"

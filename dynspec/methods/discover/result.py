@@ -1,22 +1,14 @@
 """What result.json says about a `discover`."""
 
 from dynspec.formats.sections import Described
+from dynspec.methods.shared.results import Estimates, Finite, FoundTerms, Ranked
 
 
-class RankedCandidate(Described):
+class RankedCandidate(Ranked):
     terms: dict[str, dict[str, float]]
     """For each equation's unknown part, the coefficient of each term."""
-    criterion: float | None
-    """Lower is better; null for a candidate whose solution blew up."""
-    misfit: float | None
+    misfit: Finite
     """The root mean square residual, as a share of each state's sd."""
-
-
-class Estimate(Described):
-    value: float
-    """In natural units."""
-    standard_error: float | None
-    """Null without refinement, or if the data leave it undetermined."""
 
 
 class StateNoise(Described):
@@ -26,24 +18,18 @@ class StateNoise(Described):
     """The further sd, as a share of the level. The two add in squares."""
 
 
-class DiscoverResult(Described):
-    terms: dict[str, dict[str, float]]
-    """For each equation's unknown part, the coefficient of each term of the best candidate."""
-    standard_errors: dict[str, dict[str, float | None]]
-    """Of those coefficients; null without refinement, or where the data leave one undetermined."""
-    survival: dict[str, dict[str, float | None]]
-    """For those terms, the share of resamples whose best candidate has them; null without refinement."""
-    parameters: dict[str, Estimate]
-    """The constants inside the terms, and the spec's own parameters that were estimated along with them."""
+class DiscoverResult(Estimates, FoundTerms):
+    """`parameters` are the constants inside the terms, and the spec's own that were estimated with them."""
+
     candidates: list[RankedCandidate]
     """Best first."""
-    rivals: int
-    """How many of the next candidates the data cannot tell from the best."""
+    rivals: list[str]
+    """The next candidates that the data cannot tell from the best, each by how it differs."""
     fits: bool
     """Whether the best candidate leaves little but noise."""
     noise: dict[str, StateNoise]
     """Of each measured state."""
-    errors: dict[str, float | None]
-    """The best candidate's root mean square error on each split; null where its solution failed."""
-    predictions: dict[str, float | None]
+    errors: dict[str, Finite]
+    """The root mean square error on each split; null where the model cannot be solved."""
+    prediction_errors: dict[str, Finite]
     """The same, on each experiment that has no training rows."""

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from dynspec.methods.base import Flaws
 from dynspec.methods.discover.candidate import Equations
 from dynspec.methods.discover.options import DiscoverOptions, vocabulary
 from dynspec.methods.discover.paper.field import Field
 from dynspec.methods.discover.series import Floats, Series
 from dynspec.methods.shared import library
-from dynspec.methods.shared.library import Flaw, LibraryEntry, Term
+from dynspec.methods.shared.library import LibraryEntry, Term
 from dynspec.problem import Problem, SpecError
 from dynspec.problem.errors import bad_input, listing
 
@@ -22,7 +23,7 @@ _MOST_ROWS = 2000  # to look for collinear terms in
 _MOST_NAMED = 3
 
 
-def data_flaws(options: DiscoverOptions, problem: Problem) -> Iterator[Flaw]:
+def data_flaws(options: DiscoverOptions, problem: Problem) -> Flaws:
     """Of a library that has no others."""
     try:
         series = Series.of(problem).only("train")

@@ -15,11 +15,11 @@ from dynspec.methods.discover.refine.protocols import protocols
 from dynspec.methods.discover.refine.tracks import tracks
 from dynspec.methods.discover.scores import comparisons
 from dynspec.methods.discover.series import Floats, Series
+from dynspec.methods.shared.results import INDISTINCT
 from dynspec.problem import Problem, RunError
 from dynspec.problem.errors import listing
 from dynspec.problem.expressions import names_in, symbol
 
-_INDISTINCT = 2.0  # a difference in the criterion
 _FINE_POINTS = 400
 _TOLERATED = 0.1  # a misfit beyond the noise, as a share of a state's sd
 
@@ -35,7 +35,7 @@ def unrefined(equations: Equations, series: Series, candidates: Sequence[Candida
     problem = complete(equations.problem, series, best, courses, {})
     courses = [_solved(problem, *each) for each in zip(experiment_names(courses), courses, strict=True)]
     noise, missed = _judge(series, courses)
-    rivals = sum(each.criterion - best.criterion < _INDISTINCT for each in candidates[1:])
+    rivals = sum(each.criterion - best.criterion < INDISTINCT for each in candidates[1:])
     doubts = []
     if missed:
         doubts.append(

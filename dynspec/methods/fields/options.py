@@ -1,13 +1,13 @@
-"""What the options and results of the tasks on movies have in common."""
+"""What the options of the tasks on movies have in common."""
 
 import math
-from collections.abc import Iterator
 from typing import Literal, get_args
 
 from pydantic import Field
 
-from dynspec.formats.sections import Described, Number, Section
-from dynspec.methods.shared.library import Flaw
+from dynspec.formats.sections import Number
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared.options import Options
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.fields import Movie
@@ -22,7 +22,7 @@ WEIGHTS: dict[str, float] = dict.fromkeys(get_args(Feature), 1.0)
 WEIGHTS |= {"temporal_autocorrelation": 3.0, "spatial_autocorrelation": 3.0, "activity_autocorrelation": 0.2}
 
 
-class ViewingOptions(Section):
+class ViewingOptions(Options):
     settle: Number | None = Field(default=None, ge=0)
     """How long a simulation runs before it is compared. By default, half as long as it is then compared for."""
     thresholds: dict[str, tuple[Number, Number]] = Field(default_factory=dict)
@@ -34,35 +34,7 @@ class MovieTaskOptions(ViewingOptions):
     """How many fresh simulations of the result to compare with the data."""
 
 
-class Scales(Described):
-    period: float | None
-    """The first peak of the temporal autocorrelation, if it has one."""
-    length: float | None
-    """The distance at which the spatial autocorrelation has halved."""
-
-
-class Intensity(Described):
-    """Intensity = scale × field + offset + the camera's noise."""
-
-    scale: float
-    offset: float
-    noise: float
-
-
-class Reconstruction(Described):
-    error: float
-    """The mean feature error of fresh simulations."""
-    spread: float | None
-    """The same of each window of the data, against the others; null with fewer than three."""
-    p_values: dict[str, float | None]
-    """Of each feature's rank-sum test between the errors of the two."""
-    data: Scales
-    """Of the first channel."""
-    model: Scales
-    """Likewise."""
-
-
-def movie_flaws(options: ViewingOptions, problem: Problem) -> Iterator[Flaw]:
+def movie_flaws(options: ViewingOptions, problem: Problem) -> Flaws:
     if not problem.movies:
         yield (
             (),
@@ -85,7 +57,7 @@ def movie_flaws(options: ViewingOptions, problem: Problem) -> Iterator[Flaw]:
             yield (), f"'{movie.name}' is under 8 pixels wide", "Give a wider one, and check its 'axes'."
 
 
-def alike_flaws(problem: Problem) -> Iterator[Flaw]:
+def alike_flaws(problem: Problem) -> Flaws:
     """Features are compared between movies that are replicates."""
     for movie in problem.movies[1:]:
         if not are_alike(movie, problem.movies[0]):

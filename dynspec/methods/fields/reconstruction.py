@@ -17,7 +17,7 @@ from dynspec.methods.fields import figures
 from dynspec.methods.fields.animation import animation
 from dynspec.methods.fields.camera import Camera
 from dynspec.methods.fields.features import Features, average, errors, period, reach, total_error
-from dynspec.methods.fields.options import Reconstruction, Scales
+from dynspec.methods.fields.result import Reconstruction, Scales
 from dynspec.methods.fields.viewing import Recording, Viewing
 from dynspec.problem import Problem, SolveError
 
@@ -149,15 +149,15 @@ def _compared(evidence: Evidence, simulated: Sequence[Features]) -> tuple[Recons
             "error": np.mean(model),
         }
         p = float(scipy.stats.mannwhitneyu(model, data).pvalue) if data else None
-        rows.append(row | {"spread of the data": np.mean(data) if data else None, "rank-sum p": p})
+        rows.append(row | {"spread": np.mean(data) if data else None, "p_value": p})
     result = Reconstruction(
         error=_mean_error(ours, evidence.weights),
         spread=_mean_error(theirs, evidence.weights) if theirs else None,
-        p_values={row["feature"]: row["rank-sum p"] for row in rows},
+        p_values={row["feature"]: row["p_value"] for row in rows},
         data=_scales(target, viewing),
         model=_scales(average(simulated), viewing),
     )
-    return result, pandas.DataFrame(rows).astype({"spread of the data": float, "rank-sum p": float})
+    return result, pandas.DataFrame(rows).astype({"spread": float, "p_value": float})
 
 
 def _verdict(

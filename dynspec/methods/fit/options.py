@@ -1,13 +1,14 @@
 """What a spec may say about `fit`."""
 
-from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
-from dynspec.formats.sections import Positive, Section, any_spelling
-from dynspec.methods.shared.splits import training
+from dynspec.formats.sections import Positive
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared.flaws import NOTHING_TO_ESTIMATE, missing_data
+from dynspec.methods.shared.options import OPTIMISER, Iterations, Options, Starts
 from dynspec.problem import Problem
 
 PATIENCE = 600.0  # seconds after which a fit without `starts` or `max_seconds` begins no further start
@@ -18,27 +19,24 @@ SCIPY_OPTIMISERS = {
     "l-bfgs-b": (0,), "tnc": (0, 1, 2), "slsqp": (0,), "trust-constr": (1, 2), "nelder-mead": (0,), "powell": (0,),
 }  # fmt: skip
 _PACKAGES = {"ipopt": "cyipopt", "nlopt": "nlopt", "dlib": "dlib", "pyswarm": "pyswarm"}
-_OTHER_NAMES = {"cma": "cma-es", "cmaes": "cma-es", "ess": "scatter-search", "scipy": "l-bfgs-b"}
 Optimiser = Literal[
     "auto", "trust-region", "fides", "l-bfgs-b", "tnc", "slsqp", "trust-constr", "nelder-mead", "powell",
     "cma-es", "scatter-search", "differential-evolution", "ipopt", "nlopt", "dlib", "pyswarm",
 ]  # fmt: skip
 
 
-class FitOptions(Section):
+class FitOptions(Options):
     """Estimate the parameters from the data, by local searches from many starting points."""
 
-    starts: int | None = Field(default=None, ge=1, le=1_000_000)
+    starts: Starts | None = None
     """How many searches to run. By default, they go on until the best value is confirmed or a budget ends."""
-    confirmations: int = Field(default=5, ge=1, le=1_000_000)
+    confirmations: Starts = 5
     """Without `starts`: how many searches must reach the best value."""
-    max_starts: int = Field(default=1000, ge=1, le=1_000_000)
+    max_starts: Starts = 1000
     """Without `starts`: the most searches to run."""
     max_seconds: Positive | None = None
     """A limit on the wall-clock time, which also cuts short the searches that are under way."""
-    optimiser: Annotated[Optimiser, any_spelling(_OTHER_NAMES)] = Field(
-        default="auto", validation_alias=AliasChoices("optimiser", "optimizer")
-    )
+    optimiser: Optimiser = Field(default="auto", validation_alias=OPTIMISER)
     """dynspec's own trust-region method, or one of pyPESTO's optimisers."""
     nominal_start: bool = True
     """Whether the first search starts from the parameters' stated values. All others start at random."""
@@ -49,16 +47,13 @@ class FitOptions(Section):
 
     `auto` does so where a closed form gives the same optimum. `true` adds those that need iteration.
     """
-    max_iterations: int = Field(default=1000, ge=1, le=1_000_000_000)
+    max_iterations: Iterations = 1000
     """The most steps that one search may take."""
 
 
-def flaws(options: FitOptions, problem: Problem) -> Iterator[tuple[tuple[str | int, ...], str, str]]:
-    if not len(problem.measurements):
-        yield (), "there are no data to fit", "Name a table under 'data'."
-    elif not len(training(problem).measurements):
-        yield (), "every measurement is held out", "Mark the rows to fit as 'train' in the 'split' column."
+def flaws(options: FitOptions, problem: Problem) -> Flaws:
+    yield from missing_data(problem, "fit")
     if not problem.estimated:
-        yield (), "there is no parameter to estimate", "Give a parameter 'bounds' or a 'prior'."
+        yield NOTHING_TO_ESTIMATE
     if (package := _PACKAGES.get(options.optimiser)) and not find_spec(package):
         yield ("optimiser",), f"'{options.optimiser}' is not installed", f"Run: pip install {package}"

@@ -2,14 +2,12 @@
 
 from typing import Literal
 
-from dynspec.formats.sections import Described
+from dynspec.methods.shared.results import Estimates, Finite
 
 
-class FitResult(Described):
+class FitResult(Estimates):
     nllh: float
     """The negative log-likelihood at the estimates, constants included and priors not."""
-    parameters: dict[str, float]
-    """The estimates, in natural units."""
     converged: int
     """How many starts reached the best value, to within 0.1."""
     starts: int
@@ -22,11 +20,11 @@ class FitResult(Described):
     """The sum of the squared standardised residuals."""
     log_prior: float | None
     """The log prior density at the estimates; null if no prior counted."""
-    standard_errors: dict[str, float | None]
-    """From the Fisher information, in natural units; null for an estimate on a bound or undetermined."""
     on_bound: dict[str, str]
     """The estimates that lie on a bound, each with "lower" or "upper"."""
     undetermined: list[str]
     """The parameters that can change, alone or together, without changing the fit."""
+    errors: dict[str, Finite]
+    """The root mean square error on each split, without censored values; null where the model cannot be solved."""
     held_out: dict[str, float | None]
     """The negative log-likelihood of the "validation" and "test" rows; null where it is undefined."""

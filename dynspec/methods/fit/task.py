@@ -16,7 +16,7 @@ from dynspec.methods.fit.result import FitResult
 from dynspec.methods.fit.search import MAX_DRAWS, SAME_VALUE, Search, start_from
 from dynspec.methods.fit.uncertainty import assess
 from dynspec.methods.shared import splits
-from dynspec.objective.objective import Objective
+from dynspec.objective.objective import Evaluation, Objective
 from dynspec.objective.space import SearchSpace
 from dynspec.problem import Problem, RunError, SolveError
 
@@ -65,9 +65,13 @@ def judge(problem: Problem, search: Search, found: Multistart) -> Outcome:
         objective.prior.log_density(x) if priors else None,
     )
     fitted = problem.with_values(estimates)
-    scores = {name: _score(each) for name, each in splits.held_out(fitted).items()}
+    held_out = {name: (each, _evaluated(each)) for name, each in splits.held_out(fitted).items()}
+    scores = {name: found.nllh if found else None for name, (_, found) in held_out.items()}
+    errors = {
+        name: _error(*each) for name, each in {"train": (fit.problem, fit.evaluation), **held_out}.items()
+    }
     return Outcome(
-        fields=_result(fit, scores).model_dump(),
+        fields=_result(fit, errors, scores).model_dump(),
         answer=[*findings.answer(fit), *(findings.about_held_out(*each) for each in scores.items())],
         doubts=findings.doubts(fit),
         tables={
@@ -93,15 +97,25 @@ def _natural(space: SearchSpace, x: Floats) -> list[float]:
     return np.clip(space.to_natural(x), [p.lower for p in each], [p.upper for p in each]).tolist()
 
 
-def _score(problem: Problem) -> float | None:
+def _evaluated(problem: Problem) -> Evaluation | None:
     objective = Objective(problem)
     try:
-        return objective.value(objective.nominal)
+        return objective.evaluate(objective.nominal)
     except SolveError:
         return None
 
 
-def _result(fit: findings.Fit, held_out: dict[str, float | None]) -> FitResult:
+def _error(problem: Problem, evaluation: Evaluation | None) -> float | None:
+    data = problem.measurements
+    if evaluation is None or data.censoring.all():
+        return None
+    gaps = (evaluation.simulated - data.value)[data.censoring == 0]
+    return float(np.hypot.reduce(gaps, initial=0.0) / math.sqrt(len(gaps)))
+
+
+def _result(
+    fit: findings.Fit, errors: dict[str, float | None], held_out: dict[str, float | None]
+) -> FitResult:
     return FitResult(
         nllh=fit.evaluation.nllh,
         parameters=fit.estimates,
@@ -114,6 +128,7 @@ def _result(fit: findings.Fit, held_out: dict[str, float | None]) -> FitResult:
         standard_errors=fit.uncertainty.standard_errors,
         on_bound=fit.uncertainty.on_bound,
         undetermined=fit.uncertainty.undetermined,
+        errors=errors,
         held_out=held_out,
     )
 

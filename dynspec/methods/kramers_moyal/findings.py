@@ -8,11 +8,12 @@ import numpy as np
 import pandas
 
 from dynspec.methods.base import Outcome, Plot
-from dynspec.methods.fields.options import Intensity
+from dynspec.methods.fields.result import Intensity
 from dynspec.methods.kramers_moyal import figures
 from dynspec.methods.kramers_moyal.estimation import Estimate
-from dynspec.methods.kramers_moyal.options import KramersMoyalOptions, KramersMoyalResult
+from dynspec.methods.kramers_moyal.options import KramersMoyalOptions
 from dynspec.methods.kramers_moyal.regression import are_determined, sample_count
+from dynspec.methods.kramers_moyal.result import KramersMoyalResult
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 
@@ -39,7 +40,7 @@ def outcome_of(
         parameters=own, standard_errors={n: errors[n] for n in own}, samples=samples, intensity=intensity
     )
     table = pandas.DataFrame({"parameter": list(values), "estimate": list(values.values())})
-    table["standard error"] = np.array(list(errors.values()), float)
+    table["standard_error"] = np.array(list(errors.values()), float)
     movies = f"{len(problem.movies)} movies" if len(problem.movies) > 1 else "one movie"
     noisy = [f"{each.noise:.3g} in {state}" for state, each in intensity.items() if each.noise]
     return Outcome(

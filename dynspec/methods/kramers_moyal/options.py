@@ -1,15 +1,16 @@
-"""What a spec may say about `kramers_moyal`, and what result.json says about it."""
+"""What a spec may say about `kramers_moyal`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from pydantic import Field
 
-from dynspec.formats.sections import Described
 from dynspec.formats.spec.space import LAPLACE
+from dynspec.methods.base import Flaws
 from dynspec.methods.discover.options import vocabulary as plain_vocabulary
-from dynspec.methods.fields.options import Intensity, MovieTaskOptions, Reconstruction, movie_flaws
+from dynspec.methods.fields.options import MovieTaskOptions, movie_flaws
 from dynspec.methods.shared import library
-from dynspec.methods.shared.library import Flaw, Library, LibraryEntry, Vocabulary
+from dynspec.methods.shared.flaws import NO_UNKNOWN, NOTHING_TO_ESTIMATE, under
+from dynspec.methods.shared.library import Library, LibraryEntry, Vocabulary
 from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
 from dynspec.problem.fields import laplacian
@@ -28,23 +29,6 @@ class KramersMoyalOptions(MovieTaskOptions):
     """The most changes of a pixel to use. Beyond that, stretches of frames are left out evenly."""
 
 
-class KramersMoyalResult(Described):
-    parameters: dict[str, float]
-    """The estimates, with the coefficients of the terms that were found."""
-    standard_errors: dict[str, float | None]
-    """From the scatter between parts of the data; null for what the data do not determine."""
-    terms: dict[str, dict[str, float]] = Field(default_factory=dict)
-    """For each equation that had an `unknown`: term and coefficient."""
-    frequencies: dict[str, dict[str, float]] = Field(default_factory=dict)
-    """Likewise, for every term of the library: the share of the movies in which it is chosen."""
-    samples: int
-    """How many changes of a pixel were used."""
-    intensity: dict[str, Intensity] = Field(default_factory=dict)
-    """For each channel whose scale was estimated, or that has camera noise."""
-    reconstruction: Reconstruction | None = None
-    """How fresh simulations compare with the data."""
-
-
 def vocabulary(problem: Problem, sizes: Mapping[str, float] | None = None) -> Vocabulary:
     plain, space = plain_vocabulary(problem, sizes), problem.model.space
     names = {*problem.model.definitions, *problem.model.constants, *problem.parameters}
@@ -52,7 +36,7 @@ def vocabulary(problem: Problem, sizes: Mapping[str, float] | None = None) -> Vo
     return Vocabulary(plain.equations, plain.variables, names, plain.constants, plain.sizes, LAPLACE)
 
 
-def flaws(options: KramersMoyalOptions, problem: Problem) -> Iterator[Flaw]:
+def flaws(options: KramersMoyalOptions, problem: Problem) -> Flaws:
     yield from movie_flaws(options, problem)
     model = problem.model
     if not problem.movies:
@@ -75,8 +59,7 @@ def flaws(options: KramersMoyalOptions, problem: Problem) -> Iterator[Flaw]:
     if len({movie.is_calibrated for movie in problem.movies}) > 1:
         yield (), "some movies have a known scale, and others not", "Give all of them a 'scale', or none."
     if model.incomplete:
-        found = list(library.flaws(options.library, vocabulary(problem)))
-        yield from ((("library", *keys), message, remedy) for keys, message, remedy in found)
+        yield from (found := under(("library",), library.flaws(options.library, vocabulary(problem))))
         if (
             not found
             and (size := sum(map(len, library.lower(options.library, vocabulary(problem)).values())))
@@ -88,14 +71,6 @@ def flaws(options: KramersMoyalOptions, problem: Problem) -> Iterator[Flaw]:
                 "Offer fewer.",
             )
     elif "library" in options.model_fields_set:
-        yield (
-            ("library",),
-            "the model has no part to discover",
-            "Add '+ unknown' to an equation under 'odes'.",
-        )
+        yield ("library",), *NO_UNKNOWN
     elif not problem.estimated:
-        yield (
-            (),
-            "there is no parameter to estimate",
-            "Give a parameter 'bounds', or an equation '+ unknown'.",
-        )
+        yield (), NOTHING_TO_ESTIMATE[1], "Give a parameter 'bounds', or an equation '+ unknown'."

@@ -26,7 +26,7 @@ class Search:
     ]  # the path of each movie, or of each quarter of the only one
     chosen: Problem
 
-    def frequency(self, state: str, name: str) -> float:
+    def survival(self, state: str, name: str) -> float:
         index = list(self.names).index(name)
         return float(np.mean([index in best_of(path).kept for path in self.repeats[state]]))
 

@@ -18,19 +18,21 @@ from dynspec.problem.errors import listing
 
 def with_terms(outcome: Outcome, terms: Structure, searched: Search) -> Outcome:
     values, errors = outcome.fields["parameters"], outcome.fields["standard_errors"]
-    found, shares, runners, sentences = {}, {}, [], []
+    found, found_errors, shares, runners, sentences = {}, {}, {}, [], []
     rows: list[dict[str, Any]] = []
     for state, offered in terms.terms.items():
-        found[state] = {term.text(values): values[name] for name, term in offered.items() if name in values}
-        shares[state] = {term.text(values): searched.frequency(state, name) for name, term in offered.items()}
+        names = {term.text(values): name for name, term in offered.items() if name in values}
+        found[state] = {text: values[name] for text, name in names.items()}
+        found_errors[state] = {text: errors[name] for text, name in names.items()}
+        shares[state] = {text: searched.survival(state, name) for text, name in names.items()}
         for name, term in offered.items():
             row = {"equation": state, "term": term.text(values), "parameter": name if name in values else ""}
             rows.append(
                 row
                 | {
                     "coefficient": values.get(name),
-                    "standard error": errors.get(name),
-                    "frequency": shares[state][term.text(values)],
+                    "standard_error": errors.get(name),
+                    "survival": searched.survival(state, name),
                 }
             )
         sentences.append(f"The unknown part of {state} is {_sum_text(found[state])}.")
@@ -42,24 +44,24 @@ def with_terms(outcome: Outcome, terms: Structure, searched: Search) -> Outcome:
                 runners.append(
                     {
                         "equation": state,
-                        "terms": len(kept),
-                        "BIC above the best": gap,
-                        "unknown part": _sum_text(kept),
+                        "term_count": len(kept),
+                        "difference": gap,
+                        "terms": _sum_text(kept),
                     }
                 )
     unsure = [
-        f"{row['term']} in {row['equation']}" for row in rows if row["parameter"] and row["frequency"] <= 0.5
+        f"{row['term']} in {row['equation']}" for row in rows if row["parameter"] and row["survival"] <= 0.5
     ]
     doubts = [f"Chosen in at most half of the movies or their parts: {listing(unsure)}."] if unsure else []
     if noises := [f"{values[name]:.4g} in {state}" for state, name in terms.noises.items() if name in values]:
         sentences.append(f"The noise is {listing(noises)}.")
     if not terms.problem.movies[0].is_calibrated:
         sentences.append("The fields are in units of intensity.")
-    chosen = pandas.DataFrame(rows).astype({"coefficient": float, "standard error": float})
+    chosen = pandas.DataFrame(rows).astype({"coefficient": float, "standard_error": float})
     plot = Plot("The elimination of terms.", partial(figures.draw_elimination, searched, terms))
     return replace(
         outcome,
-        fields={**outcome.fields, "terms": found, "frequencies": shares},
+        fields={**outcome.fields, "terms": found, "term_standard_errors": found_errors, "survival": shares},
         answer=[*sentences, *outcome.answer],
         doubts=[*outcome.doubts, *doubts],
         tables={

@@ -1,17 +1,17 @@
-"""What a spec may say about `learn_network`, and what it finds."""
+"""What a spec may say about `learn_network`."""
 
 import graphlib
 import re
-from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from dynspec.formats.sections import Described, Number, Section
-from dynspec.methods.shared.variants import Flaws, Names
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared.flaws import one_of
+from dynspec.methods.shared.options import Names, Options, Probability
 from dynspec.problem import Problem
-from dynspec.problem.errors import listing, suggest
+from dynspec.problem.errors import listing
 from dynspec.problem.network import Snapshots
 
 FEWEST_CELLS = 20
@@ -19,10 +19,9 @@ _LEAST_MEAN = 0.02  # sds
 ABSENT, ACTIVATES, INHIBITS = 0, 1, -1  # as indices too
 _EDGE = re.compile(r"\s*(\w+|\*)\s*(->|\sactivates\s|\sinhibits\s)\s*(\w+|\*)\s*")
 _SIGNS = {"->": [ACTIVATES, INHIBITS], "activates": [ACTIVATES], "inhibits": [INHIBITS]}
-Probability = Annotated[Number, Field(gt=0, lt=1)]
 
 
-class LearnNetworkOptions(Section):
+class LearnNetworkOptions(Options):
     """Learn which nodes activate and inhibit which, with a probability for each edge."""
 
     required: Names = Field(default_factory=list)
@@ -37,25 +36,6 @@ class LearnNetworkOptions(Section):
     """The most regulators of one node."""
     effective_cells: int = Field(default=500, ge=FEWEST_CELLS)
     """However many cells there are, they weigh no more than this many, since no model is exactly right."""
-
-
-class Edge(Described):
-    model_config = ConfigDict(populate_by_name=True)
-
-    source: str = Field(alias="from")
-    to: str
-    sign: Literal[1, -1]
-    """1 activates, and -1 inhibits."""
-    probability: float
-
-
-class LearnNetworkResult(Described):
-    edges: list[Edge]
-    """Every signed edge with a probability of 0.01 or more, the likeliest first."""
-    cells: int
-    """How many it was learned from."""
-    exact: bool
-    """Whether the graphs were summed over, rather than sampled."""
 
 
 def _meaning(text: str, nodes: list[str]) -> tuple[list[int], list[int], list[int]]:
@@ -140,7 +120,7 @@ def _unreadable(options: LearnNetworkOptions, nodes: list[str]) -> Flaws:
                     yield (
                         keys,
                         f"unknown node '{name}'",
-                        suggest(name, nodes, f"Use one of: {listing(nodes)}."),
+                        one_of(name, nodes),
                     )
             if found[1] == found[3] != "*":
                 yield keys, f"'{found[1]}' cannot regulate itself", "Remove this edge."

@@ -18,7 +18,9 @@ class Marginal(Described):
     """One parameter's posterior, in natural units."""
 
     mean: float
+    """The mean."""
     sd: float
+    """The standard deviation."""
     q05: float
     """The 5% quantile."""
     q50: float

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from dynspec.methods.base import Plot
 from dynspec.methods.predict.bands import Band
-from dynspec.methods.predict.findings import percent
 from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.wording import percent
 from dynspec.problem import Problem
 
 _MOST_PAGES, _SIDE_BY_SIDE, _FEW_TIMES, _MOST_POINTS = 4, 16, 8, 2000

@@ -12,6 +12,7 @@ from dynspec.methods.predict.bands import COLUMNS, Band
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.predict.result import Prediction, PredictResult
 from dynspec.methods.predict.sources import Source, effective_size
+from dynspec.methods.shared.wording import percent
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 
@@ -29,31 +30,34 @@ def table(bands: Sequence[Band]) -> pandas.DataFrame:
             **{name: np.concatenate([each.columns[name] for each in bands]) for name in COLUMNS},
         }
     )
-    return frame.astype({"draws": int, "measured_draws": int})
+    frame = frame.astype({"draws": int, "measured_draws": int})
+    if any(each.series.is_measurable for each in bands):
+        return frame
+    return frame.drop(columns=[name for name in COLUMNS if name.startswith("measured_")])
 
 
 def result_of(options: PredictOptions, source: Source, bands: Sequence[Band]) -> PredictResult:
-    failed, last = dict[str, int](), dict[str, dict[str, Prediction]]()
+    failed, last = _failed(bands), dict[str, dict[str, Prediction]]()
     for band in bands:
         series = band.series
-        at = {name: _finite(column[-1]) for name, column in band.columns.items()}
-        failed[series.experiment] = max(failed.get(series.experiment, 0), band.failed)
+        at = {name: column[-1] for name, column in band.columns.items()}
         last.setdefault(series.experiment, {})[series.variable] = Prediction(
-            time=_finite(series.times[-1]),
+            time=series.times[-1],
             median=at["median"],
             band=(at["low"], at["high"]),
             measured=(at["measured_low"], at["measured_high"]) if series.is_measurable else None,
         )
+    counts = {"simulations": options.draws * len(last), "failed": sum(failed.values())}
     stated = {"source": source.kind, "draws": options.draws, "level": options.level}
-    return PredictResult.model_validate({**stated, "failed": failed, "last": last})
+    return PredictResult.model_validate({**stated, **counts, "last": last})
 
 
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
-
-
-def percent(level: float) -> str:
-    return f"{100 * level:.10g}%"
+def _failed(bands: Sequence[Band]) -> dict[str, int]:
+    """By experiment."""
+    failed = dict[str, int]()
+    for band in bands:
+        failed[band.series.experiment] = max(failed.get(band.series.experiment, 0), band.failed)
+    return failed
 
 
 def answer(problem: Problem, result: PredictResult, source: Source, bands: Sequence[Band]) -> list[str]:
@@ -96,7 +100,7 @@ def doubts(result: PredictResult, source: Source, bands: Sequence[Band]) -> Iter
             f"The sets of parameter values count as only {size:.0f}, so the bands are rough and likely too "
             f"narrow. At this level they need {math.ceil(round(_IN_EACH_TAIL / tail, 6)):,} or more."
         )
-    if failed := {name: count for name, count in result.failed.items() if count}:
+    if failed := {name: count for name, count in _failed(bands).items() if count}:
         counts = listing((f"{count:,} in '{name}'" for name, count in failed.items()), _MOST_NAMED)
         matters = ", and may be far off" if max(failed.values()) > tail * result.draws else ""
         yield (

@@ -3,17 +3,19 @@
 from typing import Literal
 
 from dynspec.formats.sections import Described
+from dynspec.methods.shared.results import Finite
 
 
 class Prediction(Described):
     """One variable at one time. A number is null where it is undefined."""
 
-    time: float | None
+    time: Finite
     """Null for steady state."""
-    median: float | None
-    band: tuple[float | None, float | None]
+    median: Finite
     """Of the variable itself."""
-    measured: tuple[float | None, float | None] | None
+    band: tuple[Finite, Finite]
+    """Its lowest and highest value, at the task's `level`."""
+    measured: tuple[Finite, Finite] | None
     """The band of a new measurement; null for a variable without a noise model."""
 
 
@@ -22,8 +24,10 @@ class PredictResult(Described):
     """Where the parameter values came from."""
     draws: int
     """How many simulations were run of each experiment."""
-    failed: dict[str, int]
-    """For each experiment, how many of them failed."""
+    simulations: int
+    """How many that makes in all."""
+    failed: int
+    """How many of those gave no result."""
     level: float
     """The probability within a band."""
     last: dict[str, dict[str, Prediction]]

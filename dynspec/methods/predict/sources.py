@@ -12,7 +12,7 @@ from dynspec.methods import METHODS
 from dynspec.methods.base import Context, Outcome
 from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.predict.options import PredictOptions
-from dynspec.methods.sample.options import improper_priors
+from dynspec.methods.shared.flaws import improper_priors
 from dynspec.methods.shared.splits import training
 from dynspec.problem import Prior, Problem, RunError, SpecError
 from dynspec.problem.errors import Mistake, bad_input, listing
@@ -91,7 +91,7 @@ def _approximation(context: Context) -> Source:
 
 def _prior(problem: Problem, count: int, context: Context, reason: str) -> Source:
     problem = without_implied_noise(problem)  # nobody chose the bounds of those sds
-    for message, remedy in improper_priors(problem):
+    for _, message, remedy in improper_priors(problem):
         raise bad_input(message, remedy=remedy)
     (drawn,) = context.executor.map("draws from the prior", _draw_prior, (problem, count), [0])
     draws = Draws(

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pandas
 
 from dynspec.engines.native import Floats
-from dynspec.formats.spec.further_experiments import with_experiments
 from dynspec.methods.base import Context, Outcome
 from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.predict import findings
@@ -17,11 +16,9 @@ from dynspec.methods.predict.sources import source_of
 from dynspec.problem import Problem, RunError
 from dynspec.problem.expressions import names_in
 
-_SHOWN = 8  # columns, up to the band of a measurement
-
 
 def run(options: PredictOptions, context: Context) -> Outcome:
-    request = request_of(options, with_experiments(context.problem, options.new_experiments))
+    request = request_of(options, options.extended(context.problem))
     source = source_of(options, context)
     problem, values = _varied(request.problem, source.draws, options.draws)
     unknown = {name for name, each in request.problem.estimated.items() if each.lower < each.upper} - {
@@ -32,7 +29,7 @@ def run(options: PredictOptions, context: Context) -> Outcome:
     if all(each.failed == options.draws for each in bands):
         raise RunError(f"all {options.draws:,} simulations failed. The first failure: {bands[0].cause}")
     result, table = findings.result_of(options, source, bands), findings.table(bands)
-    last = table.groupby(["experiment", "variable"], sort=False).tail(1).iloc[:, :_SHOWN]
+    last = table.groupby(["experiment", "variable"], sort=False).tail(1).loc[:, :"mean"].iloc[:, :-1]
     tables = {"last": last.reset_index(drop=True), "predictions": table}
     if problem.estimated:
         tables["ensemble"] = pandas.DataFrame(values, columns=list(problem.estimated))

@@ -140,6 +140,6 @@ def check_side(survey: Survey, unit: int, generator: np.random.Generator) -> Uni
     quantity = explorer.quantity
     witnesses = survey.witnesses if isinstance(quantity, Estimate) else survey.witnesses[:_MOST_WITNESSES]
     points = [Point(at, height, x) for x, height in witnesses if math.isfinite(at := quantity.of(x))]
-    new = explorer.check(old, points, survey.other_optima, survey.options.restarts, generator)
+    new = explorer.check(old, points, survey.other_optima, survey.options.starts, generator)
     is_same = old.is_checked and new.ending == old.ending and not _differs(old, new)
     return {} if is_same else explained(explorer, new, survey.is_pressed).encode()

@@ -13,7 +13,6 @@ from dynspec.methods.sample.modes import Mode
 from dynspec.methods.sample.posterior import Posterior
 from dynspec.problem.errors import listing
 
-MOST_RHAT = 1.01
 MOST_DIVERGENT = 0.001  # of the draws
 _UNMISSABLE = 0.05  # a mode's share of the mass, by its normal approximation
 
@@ -25,6 +24,7 @@ class Convergence:
     bulk_ess: Floats
     tail_ess: Floats
     min_ess: float
+    max_rhat: float
     draws: int  # over all chains
     divergences: int
     visits: Floats  # by chain and mode: the share of its draws that are there
@@ -50,9 +50,9 @@ class Convergence:
         return list(self._faults())
 
     def _faults(self) -> Iterator[str]:
-        if names := self._worst_first(self.rhat, MOST_RHAT):
+        if names := self._worst_first(self.rhat, self.max_rhat):
             size = f"reaches {self.rhat.max():.3f}" if np.isfinite(self.rhat).all() else "is infinite"
-            yield f"the chains disagree about {names} (R-hat {size}; the limit is {MOST_RHAT})"
+            yield f"the chains disagree about {names} (R-hat {size}; the limit is {self.max_rhat})"
         if names := self._worst_first(-np.minimum(self.bulk_ess, self.tail_ess), -self.min_ess):
             yield (
                 f"there are too few effective draws of {names} "
@@ -68,7 +68,7 @@ class Convergence:
 
 
 def assess(
-    posterior: Posterior, chains: Sequence[Chain], modes: Sequence[Mode], min_ess: float
+    posterior: Posterior, chains: Sequence[Chain], modes: Sequence[Mode], min_ess: float, max_rhat: float
 ) -> Convergence:
     values = np.stack([chain.values for chain in chains])
     nearest = [np.argmax([mode.log_density(z) for mode in modes], axis=0) for z in posterior.to_z(values)]
@@ -79,6 +79,7 @@ def assess(
         mixing.bulk_ess(values),
         mixing.tail_ess(values),
         min_ess,
+        max_rhat,
         values.shape[0] * values.shape[1],
         sum(int(np.sum(chain.statistics.get("diverging", 0))) for chain in chains),
         visits,

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from dynspec.methods.base import Plot
+from dynspec.methods.base import Plot, Serial
 from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.posterior.figures import make_logarithmic, posterior_plots, spans_decades
 from dynspec.methods.predict import figures as predict_figures
 from dynspec.methods.predict.bands import bands_of
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.predict.series import request_of
-from dynspec.methods.sample.rounds import Sampling, Serial
+from dynspec.methods.sample.rounds import Sampling
 from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, name_panel, panels
 from dynspec.problem import Problem
 

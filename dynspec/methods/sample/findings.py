@@ -17,7 +17,7 @@ _NAMES = {
 }
 _REMEDIES = {
     "max_rounds": "Raise 'max_rounds' and run again with --resume to go on.",
-    "patience": "Raise 'patience' and run again with --resume to go on.",
+    "max_seconds": "Raise 'max_seconds' and run again with --resume to go on.",
     "size": "More draws would take too much memory. Narrower priors help, as does 'thin' for a Metropolis sampler.",
     "divergences": (
         "Smaller steps did not end the divergences: the posterior has a funnel, a sharp bend or an edge, at the "

@@ -1,29 +1,22 @@
 """What a spec may say about `sample`."""
 
-import math
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from dynspec.formats.sections import Positive, Section, any_spelling
-from dynspec.methods.shared.splits import training
+from dynspec.formats.sections import Number, Positive
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared.flaws import NOTHING_TO_ESTIMATE, improper_priors, missing_data
+from dynspec.methods.shared.options import Options, Probability
 from dynspec.problem import Problem, limits
-from dynspec.problem.errors import listing
 
 Sampler = Literal["nuts", "adaptive-metropolis", "parallel-tempering"]
-_OTHER_NAMES = {
-    "am": "adaptive-metropolis",
-    "metropolis": "adaptive-metropolis",
-    "pt": "parallel-tempering",
-    "tempering": "parallel-tempering",
-}
 
 
-class SampleOptions(Section):
+class SampleOptions(Options):
     """Draw from the posterior of the parameters, by Markov chains that go on until they have converged."""
 
-    sampler: Annotated[Literal["auto", Sampler], any_spelling(_OTHER_NAMES)] = "auto"
+    sampler: Literal["auto", Sampler] = "auto"
     """`auto` is NUTS; while chains stay in separate modes, adaptive Metropolis and then parallel tempering."""
     chains: int = Field(default=4, ge=2, le=1000)
     """How many independent chains to run."""
@@ -33,11 +26,13 @@ class SampleOptions(Section):
     """How many draws each chain spends on tuning itself before that."""
     min_ess: Positive = 400
     """The effective sample size that every parameter needs, in the bulk and in the tails, to count as converged."""
+    max_rhat: Number = Field(default=1.01, gt=1)
+    """The largest R-hat of a parameter that counts as converged."""
     max_rounds: int = Field(default=6, ge=1, le=100)
     """The most rounds to run while the chains have not converged. A round at most doubles the draws."""
-    patience: Positive = 600
-    """The seconds after which no further round begins."""
-    acceptance: float = Field(default=0.9, gt=0, lt=1)
+    max_seconds: Positive = 600
+    """A limit on the wall-clock time: no further round begins after it."""
+    acceptance: Probability = 0.9
     """For NUTS: the acceptance rate to tune for. It is raised if trajectories diverge."""
     max_depth: int = Field(default=10, ge=1, le=20)
     """For NUTS: a draw takes at most 2 to this power steps."""
@@ -51,29 +46,12 @@ def has_room(options: SampleOptions, draws: int, parameters: int) -> bool:
     return options.chains * draws * parameters <= limits.SAMPLED_VALUES
 
 
-def improper_priors(problem: Problem) -> Iterator[tuple[str, str]]:
-    """A message and its remedy, if there are any."""
-    names = [
-        name for name, p in problem.estimated.items() if p.prior is None and math.isinf(p.upper - p.lower)
-    ]
-    if names:
-        yield (
-            f"the prior of {listing([repr(name) for name in names])} is improper: it is flat over an endless "
-            "range, so there may be no posterior to draw from",
-            f"Under 'parameters', give two finite bounds or a prior, as in {names[0]}: "
-            '{prior: "lognormal(0, 2)"}.',
-        )
-
-
-def flaws(options: SampleOptions, problem: Problem) -> Iterator[tuple[tuple[str | int, ...], str, str]]:
+def flaws(options: SampleOptions, problem: Problem) -> Flaws:
     count = sum(each.lower < each.upper for each in problem.estimated.values())
-    if not len(training(problem).measurements):
-        remedy = "Name a table under 'data', with rows that no 'split' column holds out."
-        yield (), "there are no data to learn from", remedy
+    yield from missing_data(problem, "learn from")
     if not count:
-        yield (), "there is no parameter to sample", "Give a parameter 'bounds' or a 'prior'."
-    for message, remedy in improper_priors(problem):
-        yield (), message, remedy
+        yield NOTHING_TO_ESTIMATE
+    yield from improper_priors(problem)
     if not has_room(options, options.draws, count):
         yield (
             ("draws",),

@@ -14,8 +14,8 @@ from dynspec.engines.kernel import Kernel, kernel
 from dynspec.engines.native import Floats
 from dynspec.engines.symbolic import Differentiator, Lowering
 from dynspec.methods.sample import density
-from dynspec.methods.sample.options import improper_priors
 from dynspec.methods.sample.whitening import Whitening
+from dynspec.methods.shared.flaws import improper_priors
 from dynspec.objective import likelihood
 from dynspec.objective.objective import Objective
 from dynspec.problem import Expr, Parameter, Prior, Problem, SolveError
@@ -40,7 +40,7 @@ class Posterior:
         changed = {name: _with_prior(problem.estimated[name], each) for name, each in (priors or {}).items()}
         changed |= {name: Parameter(p.lower) for name, p in problem.estimated.items() if p.lower == p.upper}
         self.problem = replace(problem, parameters={**problem.parameters, **changed})
-        for message, remedy in improper_priors(self.problem):
+        for _, message, remedy in improper_priors(self.problem):
             raise bad_input(message, remedy=remedy)
         self.objective = objective or Objective(self.problem)
         self.names, parameters = self.objective.names, self.problem.estimated.values()

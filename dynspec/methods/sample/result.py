@@ -6,7 +6,7 @@ from dynspec.formats.sections import Described
 from dynspec.methods.posterior.summary import Marginal
 from dynspec.methods.sample.options import Sampler
 
-Stop = Literal["converged", "max_rounds", "patience", "divergences", "size"]
+Stop = Literal["converged", "max_rounds", "max_seconds", "divergences", "size"]
 
 
 class ChainMarginal(Marginal):
@@ -28,13 +28,15 @@ class SampleResult(Described):
     sampler: Sampler
     """The one that made the draws."""
     chains: int
+    """How many independent chains there are."""
     draws: int
     """Per chain, without the warm-up."""
     divergences: int
     """How many of the draws came from a trajectory that diverged."""
-    failures: int
+    failed: int
     """At how many proposed points the model could not be solved, after the warm-up."""
     rounds: int
+    """How many rounds were run."""
     stopped: Stop
     """Why there was no further round."""
     evaluations: int

@@ -1,7 +1,7 @@
 """Rounds of chains, until they have converged or a budget ends. `sample` needs no task around it."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,18 +55,6 @@ class Sampling:
     evaluations: int  # by the chains of all rounds
 
 
-@dataclass(frozen=True)
-class Serial:
-    """An executor for chains that are themselves part of a unit of work."""
-
-    generator: np.random.Generator
-
-    def map(
-        self, stage: str, work: Callable[..., UnitResult], shared: Any, units: Iterable[int]
-    ) -> list[UnitResult]:
-        return [work(shared, unit, self.generator) for unit in units]
-
-
 def sample(
     posterior: Posterior,
     starts: Iterable[Floats],
@@ -92,7 +80,7 @@ def sample(
         new = [Chain.restored(each) for each in executor.map("chains", run_chain, rounds[-1], units)]
         evaluations += sum(chain.evaluations for chain in new)
         chains = list(map(Chain.followed_by, chains, new)) if rounds[-1].continues else new
-        convergence = assess(posterior, chains, modes, options.min_ess)
+        convergence = assess(posterior, chains, modes, options.min_ess, options.max_rhat)
         if stopped := _reason_to_stop(rounds, convergence, time.time() - began):
             break
         rounds.append(_next_round(rounds, chains, convergence))
@@ -133,7 +121,7 @@ def _reason_to_stop(rounds: Sequence[Round], convergence: Convergence, seconds: 
         return "divergences"
     if not has_room(options, 2 * convergence.draws // options.chains, len(convergence.names)):
         return "size"
-    return "patience" if seconds > options.patience else None
+    return "max_seconds" if seconds > options.max_seconds else None
 
 
 def _other_sampler(last: Round, convergence: Convergence) -> Sampler | None:

@@ -60,7 +60,7 @@ def _result(sampling: Sampling, summary: dict[str, dict[str, float]]) -> SampleR
         chains=chains,
         draws=draws,
         divergences=convergence.divergences,
-        failures=sum(chain.failures for chain in sampling.chains),
+        failed=sum(chain.failures for chain in sampling.chains),
         rounds=len(sampling.rounds),
         stopped=sampling.stopped,
         evaluations=sampling.evaluations,

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dynspec.methods.base import Plot
-from dynspec.methods.select.findings import INDISTINCT
 from dynspec.methods.select.result import RankedModel, SelectResult
 from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, name_panel, panels
+from dynspec.methods.shared.results import INDISTINCT
 
 _MOST_MODELS, _MOST_TERMS = 20, 40
 _ROW, _COLUMN, _LETTER, _BARS = 0.25, 0.24, 0.068, 3.8  # inches
@@ -89,7 +89,10 @@ def _scale(on: Any, axis: str, greatest: float) -> None:
 
 def draw_complexity(models: list[RankedModel]) -> Figure:
     figure, (on,) = panels(1)
-    sizes, excess = np.array([each.parameters for each in models]), np.array([each.nllh for each in models])
+    sizes, excess = (
+        np.array([each.parameter_count for each in models]),
+        np.array([each.nllh for each in models]),
+    )
     excess -= excess.min()
     distinct = np.unique(sizes)
     on.plot(distinct, [excess[sizes == size].min() for size in distinct], color=MUTED, linewidth=0.8)

@@ -3,29 +3,30 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from dynspec.methods.base import Outcome
 from dynspec.methods.fit.search import SAME_VALUE
 from dynspec.methods.select.contest import Contest
 from dynspec.methods.select.fitting import Fitted
 from dynspec.methods.select.result import RankedModel, SelectResult
 from dynspec.methods.shared.criteria import weights
+from dynspec.methods.shared.results import INDISTINCT
 from dynspec.problem.errors import listing
 
-INDISTINCT = 2.0  # a difference in a criterion; the usual rule of thumb, a ratio of e in the weights
 _MOST_NAMED = 4
 
 
-def result_of(contest: Contest, estimates: dict[str, float], strategy: str, complete: bool) -> SelectResult:
+def result_of(contest: Contest, fit: Outcome, strategy: str, complete: bool) -> SelectResult:
     ranked = contest.ranked()
     scores = [contest.score(each) for each in ranked]
     models = [
         RankedModel(
             name=each.candidate.name,
             terms=each.candidate.on,
-            score=_finite(score),
-            difference=_finite(max(score - scores[0], 0.0)),
+            score=score,
+            difference=max(score - scores[0], 0.0),
             weight=weight,
-            nllh=_finite(each.nllh),
-            parameters=contest.parameters(each),
+            nllh=each.nllh,
+            parameter_count=contest.parameters(each),
             confirmed=each.is_confirmed(contest.fit_options),
         )
         for each, score, weight in zip(ranked, scores, weights(scores).tolist(), strict=True)
@@ -36,19 +37,16 @@ def result_of(contest: Contest, estimates: dict[str, float], strategy: str, comp
         criterion=contest.criterion,
         terms=models[0].terms,
         nllh=ranked[0].nllh,
-        parameters=estimates,
+        parameters=fit.fields["parameters"],
+        standard_errors=fit.fields["standard_errors"],
         rivals=[
             each.name for each, score in zip(models, scores, strict=True) if score < scores[0] + INDISTINCT
         ][1:],
         term_weights={term: sum(each.weight for each in models if term in each.terms) for term in terms},
         search=strategy,
-        complete=complete,
+        stopped="complete" if complete else "max_models",
         models=models,
     )
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 def answer(result: SelectResult) -> list[str]:
@@ -71,7 +69,7 @@ def doubts(contest: Contest, result: SelectResult) -> Iterator[str]:
             f"The data cannot tell '{result.best}' from {_names(result.rivals)}: "
             f"the difference in {result.criterion} is under {INDISTINCT:g}."
         )
-    if not result.complete:
+    if result.stopped == "max_models":
         yield f"The search was cut off after {len(ranked):,} models, so a better one may exist. Raise 'max_models'."
     if names := [each.name for each in result.models if not each.confirmed and each.nllh is not None]:
         yield (

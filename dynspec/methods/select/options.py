@@ -3,18 +3,19 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from dynspec.formats.sections import Number, Section, shorthand
+from dynspec.formats.sections import Number, shorthand
+from dynspec.methods.base import Flaws
 from dynspec.methods.fit.options import FitOptions
 from dynspec.methods.fit.options import flaws as fit_flaws
 from dynspec.methods.select.terms import Off, term_flaws, usual_terms
-from dynspec.methods.shared.criteria import CRITERIA, Criterion
-from dynspec.methods.shared.variants import Flaws, Restriction, Variants
+from dynspec.methods.shared.criteria import Criterion
+from dynspec.methods.shared.options import OR_LISTED, Options
+from dynspec.methods.shared.variants import Restriction, Variants
 from dynspec.problem import Parameter, Problem
 
 Strategy = Literal["auto", "exhaustive", "forward", "backward", "both", "lateral"]
-_OTHER_NAMES = {"forwards": "forward", "backwards": "backward", "brute_force": "exhaustive"}
 
 
 class TermSpec(Restriction):
@@ -24,33 +25,17 @@ class TermSpec(Restriction):
     """The value of the parameter that has the term's name."""
 
 
-def _by_name(terms: Any) -> Any:
-    terms = [terms] if isinstance(terms, str) else terms
-    if not isinstance(terms, list) or not all(isinstance(each, str | dict) for each in terms):
-        return terms
-    entries = (each if isinstance(each, dict) else {each: None} for each in terms)
-    return {name: off for each in entries for name, off in each.items()}
-
-
 def _spelled_out(off: Any) -> Any:
     return {} if off is None else {"value": off} if isinstance(off, str | int | float) else off
 
 
-def _criterion(name: Any) -> Any:
-    return next((each for each in CRITERIA if each.lower() == str(name).lower()), name)
-
-
-def _strategy(name: Any) -> Any:
-    return _OTHER_NAMES.get(name.lower(), name.lower()) if isinstance(name, str) else name
-
-
 Terms = Annotated[
     dict[str, Annotated[TermSpec, shorthand(_spelled_out, {"type": ["string", "number", "null"]})]],
-    shorthand(_by_name, {"type": ["array", "string"]}),
+    OR_LISTED,
 ]
 
 
-class SelectOptions(Section):
+class SelectOptions(Options):
     """Fit rival models, and keep the one that an information criterion prefers."""
 
     terms: Terms | None = Field(default=None, min_length=1)
@@ -59,9 +44,9 @@ class SelectOptions(Section):
     """The models to compare, by name. Each changes this spec, or names another."""
     petab_select: str | None = None
     """A PEtab Select problem, in place of `terms` and `variants`."""
-    criterion: Annotated[Criterion | None, BeforeValidator(_criterion)] = None
+    criterion: Criterion | None = None
     """By default AICc, or that of the PEtab Select problem."""
-    search: Annotated[Strategy, BeforeValidator(_strategy)] = "auto"
+    search: Strategy = "auto"
     """Which combinations of terms are fitted. `auto` fits all of a few, and otherwise steps both ways."""
     max_models: int = Field(default=1000, ge=2, le=100_000)
     """The most models to fit."""

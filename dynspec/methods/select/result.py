@@ -1,30 +1,31 @@
 """What result.json says about a `select`."""
 
-from dynspec.formats.sections import Described
+from typing import Literal
+
 from dynspec.methods.shared.criteria import Criterion
+from dynspec.methods.shared.results import Estimates, Finite, Ranked
 
 
-class RankedModel(Described):
+class RankedModel(Ranked):
     """One fitted model. A number is null if it could not be fitted, or the criterion is undefined."""
 
     name: str
+    """Its variant, and the terms that it has."""
     terms: list[str]
     """Those that are switched on."""
-    score: float | None
-    """The criterion's value. Lower is better."""
-    difference: float | None
-    """From the best score."""
     weight: float
     """Its share of the support among the fitted models."""
-    nllh: float | None
+    nllh: Finite
     """The least negative log-likelihood that was found."""
-    parameters: int
+    parameter_count: int
     """How many estimated parameters the criterion counts."""
     confirmed: bool
     """Whether its best fit was reached repeatedly."""
 
 
-class SelectResult(Described):
+class SelectResult(Estimates):
+    """`parameters` are the maximum-likelihood estimates of the selected model."""
+
     best: str
     """The name of the selected model."""
     criterion: Criterion
@@ -33,15 +34,13 @@ class SelectResult(Described):
     """The terms that are switched on in the selected model."""
     nllh: float
     """Its least negative log-likelihood."""
-    parameters: dict[str, float]
-    """Its maximum-likelihood estimates, in natural units."""
     rivals: list[str]
     """The other models within 2 of its score, which the data cannot tell from it."""
     term_weights: dict[str, float]
     """For each term, the summed weights of the fitted models that have it."""
     search: str
     """The strategy that was used."""
-    complete: bool
-    """False if `max_models` ended the search."""
+    stopped: Literal["complete", "max_models"]
+    """Whether the search came to its end, or to that option's limit."""
     models: list[RankedModel]
     """All that were fitted, best first."""

@@ -37,11 +37,11 @@ def run(options: SelectOptions, context: Context) -> Outcome:
     contest = Contest(space, options, context)
     complete = explore(contest, strategy)
     winner = _winner(contest)
-    fit = Outcome({"parameters": {}}, [], problem=winner.problem)
+    fit = Outcome({"parameters": {}, "standard_errors": {}}, [], problem=winner.problem)
     if winner.estimated:
         fit = judge(winner.problem, contest.search_of(winner), winner.found)
     assert fit.problem is not None
-    result = findings.result_of(contest, fit.fields["parameters"], strategy, complete)
+    result = findings.result_of(contest, fit, strategy, complete)
     problem, others = _handed_on(context, winner, fit.problem)
     return Outcome(
         fields=result.model_dump(),
@@ -103,6 +103,7 @@ def _handed_on(
 def _tables(contest: Contest, result: SelectResult) -> dict[str, pandas.DataFrame]:
     ranked = contest.ranked()
     models = pandas.DataFrame([each.model_dump(exclude={"terms"}) for each in result.models])
+    models = models[["name", "score", "difference", *models.columns.drop(["name", "score", "difference"])]]
     models = models.astype(dict.fromkeys(("score", "difference", "nllh"), float))
     models = models.rename(columns={"name": "model", "score": result.criterion})
     leaders = models.head(_LEADERS).round({"weight": 4})

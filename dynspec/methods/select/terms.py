@@ -5,13 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import sympy
 
-from dynspec.methods.shared.variants import (
-    Flaws,
-    Restriction,
-    parameters_named,
-    restricted,
-    restriction_flaws,
-)
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared.variants import Restriction, parameters_named, restricted, restriction_flaws
 from dynspec.problem import Expr, Parameter, Problem
 from dynspec.problem.errors import suggest
 from dynspec.problem.expressions import ZERO, substitute, symbol

@@ -10,25 +10,26 @@ import sympy
 from pydantic import Field, model_validator
 
 from dynspec.formats.formula import NAME, Scope, parse
-from dynspec.formats.sections import Formula, Positive, Section, shorthand
+from dynspec.formats.sections import SCALAR, Formula, Positive, or_one, shorthand
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared.flaws import one_of
+from dynspec.methods.shared.options import Names, Options
 from dynspec.problem import TIME, Expr, Parameter, SpecError, limits
-from dynspec.problem.errors import listing, suggest
+from dynspec.problem.errors import suggest
 from dynspec.problem.expressions import names_in, number, substitute, symbol
 
 CONSTANT_RANGE = 1e3  # an undeclared constant lies within this factor of the size that its place suggests
 
-Flaw = tuple[tuple[str | int, ...], str, str]
 Sign = Literal[-1, 0, 1]
 
 _SIGNS: dict[str, Sign] = {"any": 0, "positive": 1, "negative": -1}
 _FAMILIES = ("polynomial", "hill", "michaelis_menten", "trigonometric", "terms")
-_SCALAR = {"type": ["string", "number"]}
-OR_ONE = shorthand(lambda value: value if isinstance(value, list) else [value], _SCALAR)
-_FROM_ZERO = shorthand(lambda value: value if isinstance(value, list | tuple) else [0, value], _SCALAR)
+OR_ONE = or_one(SCALAR)
+_FROM_ZERO = shorthand(lambda value: value if isinstance(value, list | tuple) else [0, value], SCALAR)
 _Degree = Annotated[int, Field(ge=0, le=limits.LIBRARY_DEGREE)]
 
 
-class LibraryEntry(Section):
+class LibraryEntry(Options):
     """Terms that may be part of `unknown`, each with a coefficient to estimate."""
 
     polynomial: Annotated[tuple[_Degree, _Degree], _FROM_ZERO] | None = None
@@ -37,7 +38,7 @@ class LibraryEntry(Section):
     """The orders n of Hill functions of each variable: x^n/(K^n + x^n) and K^n/(K^n + x^n)."""
     effect: Literal["both", "activating", "repressing"] = "both"
     """Which of the two Hill functions to offer."""
-    half: Annotated[Positive | None, shorthand(lambda v: None if v == "estimate" else v, _SCALAR)] = 1.0
+    half: Annotated[Positive | None, shorthand(lambda v: None if v == "estimate" else v, SCALAR)] = 1.0
     """K, the level at which a Hill function is one half: a number, or `estimate`."""
     michaelis_menten: bool = False
     """x/(K + x) for each variable, with K estimated."""
@@ -45,9 +46,9 @@ class LibraryEntry(Section):
     """The frequencies w of sin(w*x) and cos(w*x) for each variable."""
     terms: Annotated[list[Formula], OR_ONE] | None = None
     """Formulas of your own. An undeclared name in one is a positive constant to estimate."""
-    of: Annotated[list[str], OR_ONE] | None = None
+    of: Names | None = None
     """The variables that the terms are functions of. By default, all states."""
-    equations: Annotated[list[str], OR_ONE] | None = None
+    equations: Names | None = None
     """The states whose equations may have these terms. By default, all that have an `unknown`."""
     sign: Literal["any", "positive", "negative"] = "any"
     """The sign that the coefficients must have. For a term that is listed twice, the later limit holds."""
@@ -63,7 +64,7 @@ class LibraryEntry(Section):
         return self
 
 
-Library = Annotated[list[LibraryEntry], shorthand(OR_ONE.expand, {"type": "object"}), Field(min_length=1)]
+Library = Annotated[list[LibraryEntry], or_one({"type": "object"}), Field(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -115,17 +116,17 @@ def lower(entries: Sequence[LibraryEntry], vocabulary: Vocabulary) -> dict[str, 
     }
 
 
-def flaws(entries: Sequence[LibraryEntry], vocabulary: Vocabulary) -> Iterator[Flaw]:
+def flaws(entries: Sequence[LibraryEntry], vocabulary: Vocabulary) -> Flaws:
     """(key path within the library, message, remedy)."""
     counts = dict.fromkeys(vocabulary.equations, 0)
     for index, entry in enumerate(entries):
         for position, name in enumerate(entry.equations or ()):
             if name not in counts:
-                remedy = suggest(name, counts, f"Use one of: {listing(counts)}.")
+                remedy = one_of(name, counts)
                 yield (index, "equations", position), f"'{name}' has no equation with an 'unknown'", remedy
         for position, name in enumerate(entry.of or ()):
             if not _is_declared(name, vocabulary):
-                remedy = suggest(name, vocabulary.variables, f"Use one of: {listing(vocabulary.variables)}.")
+                remedy = one_of(name, vocabulary.variables)
                 yield (index, "of", position), f"unknown variable '{name}'", remedy
         for position, text in enumerate((entry.terms or [])[: limits.LIBRARY_TERMS]):
             for message, remedy in _formula_flaws(text, vocabulary):

@@ -4,7 +4,7 @@ Such a task has the option `variants: Variants | None`, and names `prepare` belo
 `{name: each.problem(context.problem) for name, each in context.prepared.items()}` are its problems.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
@@ -13,18 +13,17 @@ from pydantic import Field
 
 from dynspec.formats.document import Node
 from dynspec.formats.origin import Origin
-from dynspec.formats.sections import Number, Section, shorthand
+from dynspec.formats.sections import Number, shorthand
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared.options import Names, Options
 from dynspec.methods.shared.splits import training
 from dynspec.problem import Parameter, Problem, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import names_in
 from dynspec.problem.rewriting import names_used
 
-Flaws = Iterator[tuple[tuple[str | int, ...], str, str]]
-Names = Annotated[list[str], shorthand(lambda v: [v] if isinstance(v, str) else v, {"type": "string"})]
 
-
-class Restriction(Section):
+class Restriction(Options):
     fix: dict[str, Number] = Field(default_factory=dict)
     """Parameter: the value at which it is held."""
     without: Names = Field(default_factory=list)

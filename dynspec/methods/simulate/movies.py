@@ -40,7 +40,7 @@ def run(options: SimulateOptions, context: Context) -> Outcome:
         stride = max(-(-shape[0] // _PREVIEW_FRAMES), -(-int(np.prod(shape)) // _PREVIEW_VALUES))
         thinned = _write(files[name], chunks, shape, stride)
         preview = preview or (np.swapaxes(thinned, 0, 1), setting.times[::stride])
-        steps = {"steps": filming.simulator.steps, "shortest step": filming.simulator.shortest_step}
+        steps = {"steps": filming.simulator.steps, "shortest_step": filming.simulator.shortest_step}
         rows.append({"file": name, "experiment": experiment, **setting.scanned, "frames": shape[0], **steps})
     assert preview is not None
     space, table = filming.simulator.space, pandas.DataFrame(rows)
@@ -58,7 +58,7 @@ def run(options: SimulateOptions, context: Context) -> Outcome:
     )
     draw = partial(draw_patterns, {"": preview[0]}, filming.variables, space, preview[1])
     reason = "as asked" if space.step else "where reaction and diffusion are fastest"
-    step = f"{table['shortest step'].min():.3g} ({reason}), or less to end on a frame"
+    step = f"{table['shortest_step'].min():.3g} ({reason}), or less to end on a frame"
     return Outcome(
         result.model_dump(),
         [answer],

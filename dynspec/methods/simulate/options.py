@@ -1,17 +1,20 @@
 """What a spec may say about `simulate`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
 
-from dynspec.formats.sections import Number, Section
+from dynspec.formats.sections import Number
 from dynspec.formats.variables import axis_of, parse_variables
+from dynspec.methods.base import Flaws
+from dynspec.methods.shared import courses
+from dynspec.methods.shared.flaws import raised
 from dynspec.methods.shared.grids import Grid, grid_values
-from dynspec.problem import Observable, Problem, SpecError, limits
-from dynspec.problem.errors import listing, suggest
-from dynspec.problem.model import NO_STEADY_STATE
+from dynspec.methods.shared.options import Names
+from dynspec.problem import Observable, Problem, limits
+from dynspec.problem.errors import listing
 
 DEFAULT_POINTS = 201
 USUAL_TRAJECTORIES, _FEWEST_TRAJECTORIES, _USUAL_ROWS = 1000, 100, 250_000
@@ -19,18 +22,13 @@ NOT_RANDOM = (  # and the remedy
     "this model is deterministic, so all its trajectories are the same",
     "Set 'model.dynamics' to jump or langevin, or ask for no ensemble.",
 )
-Flaws = Iterator[tuple[tuple[str | int, ...], str, str]]
 
 
-class SimulateOptions(Section):
+class SimulateOptions(courses.CourseOptions):
     """Solve the model: trajectories, a scan over parameter values, or synthetic data."""
 
-    times: Grid | None = None
-    """A list, or first:last:count such as "0:10:101"; inf is steady state. By default, the data's span."""
-    variables: list[str] | None = Field(default=None, min_length=1)
+    variables: Names | None = Field(default=None, min_length=1)
     """Names or formulas to record. By default, the states and the observables."""
-    experiments: list[str] | None = Field(default=None, min_length=1)
-    """The experiments to simulate. By default, all."""
     parameters: dict[str, Number] = Field(default_factory=dict)
     """Values to use in place of the stated or fitted ones."""
     scan: dict[str, Grid] = Field(default_factory=dict)
@@ -59,19 +57,8 @@ def _rows(options: SimulateOptions, problem: Problem) -> int:
 
 def flaws(options: SimulateOptions, problem: Problem) -> Flaws:
     yield from (unknown := list(_unknown_names(options, problem)))
-    try:
-        axis_of(problem, None if unknown else options.variables)
-    except SpecError as error:
-        yield ("variables",), error.mistakes[0].message, error.mistakes[0].remedy
-    experiments = [name for name in options.experiments or problem.experiments if name in problem.experiments]
-    if options.times is not None:
-        times = grid_values(options.times)
-        if problem.model.dynamics != "ode" and np.isinf(times).any():
-            yield ("times",), f"a time is inf, but {NO_STEADY_STATE[0]}", NO_STEADY_STATE[1]
-        for name in [name for name in experiments if problem.experiments[name].start > times.min()][:1]:
-            start = problem.experiments[name].start
-            message = f"time {times.min():g} is before experiment '{name}' starts, at {start:g}"
-            yield ("times",), message, "Ask for later times, or give the experiment an earlier 'start'."
+    yield from raised(("variables",), axis_of, problem, None if unknown else options.variables)
+    yield from courses.flaws(options, problem)
     if options.trajectories and not problem.model.is_random:
         yield ("trajectories",), *NOT_RANDOM
     copies = max(options.replicates, trajectory_count(options, problem))
@@ -84,7 +71,7 @@ def flaws(options: SimulateOptions, problem: Problem) -> Flaws:
     if problem.model.space:
         yield from _movie_flaws(options, problem, rows * problem.model.space.cells)
     elif options.synthetic:
-        yield from _synthetic_flaws(options, problem, experiments)
+        yield from _synthetic_flaws(options, problem)
     elif options.replicates > 1:
         yield ("replicates",), "only synthetic data have replicates", "Add 'synthetic: true'."
 
@@ -96,26 +83,19 @@ def _movie_flaws(options: SimulateOptions, problem: Problem, cells: int) -> Flaw
     times = grid_values(options.times or "0")
     if not np.isfinite(times).all() or (np.diff(times) < 0).any():
         yield ("times",), "a movie needs finite times in order", "Write them as in 0:400:101."
+    for name in options.new_experiments:
+        remedy = "Declare it under the spec's 'experiments' instead."
+        yield ("experiments", name), "a task cannot add an experiment to a model in space", remedy
     for key in options.model_fields_set & {"synthetic", "replicates"}:
         yield (key,), "a simulated movie is synthetic data already", "For several, give 'trajectories'."
 
 
 def _unknown_names(options: SimulateOptions, problem: Problem) -> Flaws:
-    for index, name in enumerate(options.experiments or ()):
-        if name not in problem.experiments:
-            remedy = suggest(name, problem.experiments, f"Use one of: {listing(problem.experiments)}.")
-            yield ("experiments", index), f"there is no experiment '{name}'", remedy
     for index, variable in enumerate(options.variables or ()):
-        try:
-            parse_variables(problem, [variable])
-        except SpecError as error:
-            yield from ((("variables", index), each.message, each.remedy) for each in error.mistakes)
+        yield from raised(("variables", index), parse_variables, problem, [variable])
     for key, names in (("parameters", options.parameters), ("scan", options.scan)):
         for name in names:
-            try:
-                problem.check_parameter_names({name: None})
-            except SpecError as error:
-                yield from (((key, name), each.message, each.remedy) for each in error.mistakes)
+            yield from raised((key, name), problem.check_parameter_names, {name: None})
     for name in options.scan.keys() & options.parameters.keys():
         yield ("scan", name), f"'{name}' is both scanned and set", "Remove it from 'parameters'."
 
@@ -131,7 +111,7 @@ def drawn_observables(problem: Problem) -> dict[str, Observable]:
     return {name: each for name, each in problem.observables.items() if each.noise or problem.model.is_random}
 
 
-def _synthetic_flaws(options: SimulateOptions, problem: Problem, experiments: list[str]) -> Flaws:
+def _synthetic_flaws(options: SimulateOptions, problem: Problem) -> Flaws:
     at = ("synthetic",)
     if options.scan:
         yield at, "synthetic data come from one set of parameter values", "Scan in a task of its own."
@@ -139,7 +119,7 @@ def _synthetic_flaws(options: SimulateOptions, problem: Problem, experiments: li
         return
     measured = problem.measurements.experiment
     if options.times is None and len(measured):
-        if set(measured).isdisjoint(experiments):
+        if set(measured).isdisjoint(options.experiments or problem.experiments):
             yield at, "these experiments have no data whose times could be used", "Give 'times'."
         return
     noisy = drawn_observables(problem)

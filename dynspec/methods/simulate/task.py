@@ -1,6 +1,7 @@
 """The `simulate` task."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,7 +22,8 @@ from dynspec.problem.errors import listing
 
 
 def run(options: SimulateOptions, context: Context) -> Outcome:
-    problem = context.problem
+    problem = options.extended(context.problem)
+    context = replace(context, problem=problem)
     if problem.model.space:
         from dynspec.methods.simulate import movies
 

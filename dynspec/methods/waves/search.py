@@ -77,7 +77,7 @@ class Judge:
     """The feature error of a point under the noise of a seed."""
 
     def __init__(self, quest: Quest) -> None:
-        self.quest, self.simulations, self.rejected, self.cause = quest, 0, 0, ""
+        self.quest, self.simulations, self.failed, self.cause = quest, 0, 0, ""
         self.most_steps = 2000 * quest.camera.viewing.frames
 
     def __call__(self, x: Floats, seed: int) -> float:
@@ -85,7 +85,7 @@ class Judge:
         try:
             found = quest.camera.features(*quest.coordinates(x), np.random.default_rng(seed), self.most_steps)
         except SolveError as error:
-            self.rejected, self.cause = self.rejected + 1, str(error)
+            self.failed, self.cause = self.failed + 1, str(error)
             return REJECTED
         return min(total_error(errors(found, quest.target), quest.weights), REJECTED / 2)
 
@@ -107,7 +107,7 @@ def run_search(quest: Quest, unit: int, generator: np.random.Generator) -> UnitR
         judge.most_steps = 10 * _LEAST_STEPS * quest.camera.viewing.frames
     x = (_evolve if quest.optimiser == "cma-es" else _simplex)(judge, start, generator, end, history)
     was_cut = judge.simulations < quest.simulations and time.time() > end
-    counts = {"error": judge.mean(x, generator), "simulations": judge.simulations, "rejected": judge.rejected}
+    counts = {"error": judge.mean(x, generator), "simulations": judge.simulations, "failed": judge.failed}
     return {"x": x.tolist(), **counts, "cause": judge.cause, "history": history, "was_cut": was_cut}
 
 

@@ -17,7 +17,8 @@ from dynspec.methods.fields.features import average, observed_features
 from dynspec.methods.fields.reconstruction import Evidence, with_reconstructions
 from dynspec.methods.fields.viewing import Viewing, cropped, look_at
 from dynspec.methods.shared.drawing import COLOURS, name_panel, panels
-from dynspec.methods.waves.options import Stage, WavesOptions, WavesResult, weights_of
+from dynspec.methods.waves.options import Stage, WavesOptions, weights_of
+from dynspec.methods.waves.result import WavesResult
 from dynspec.methods.waves.search import REJECTED, Coordinates, Judge, Quest, run_search
 from dynspec.problem import RunError
 from dynspec.problem.errors import listing
@@ -49,15 +50,15 @@ def run(options: WavesOptions, context: Context) -> Outcome:
         part = _part(viewing, stage.cells) if problem.model.is_homogeneous else viewing
         seconds = (deadline - time.time()) / (len(stages) - number + 1)
         quest = replace(whole, weights=weights_of(options, stage), starts=starts, reach=stage.reach)
-        quest = replace(quest, simulations=stage.simulations, deadline=time.time() + seconds)
-        quest = replace(quest, seconds=seconds / math.ceil(stage.searches / _SIDE_BY_SIDE))
+        quest = replace(quest, simulations=stage.max_simulations, deadline=time.time() + seconds)
+        quest = replace(quest, seconds=seconds / math.ceil(stage.starts / _SIDE_BY_SIDE))
         if part is not viewing:
             quest = replace(
                 quest,
                 camera=Camera(problem, part, is_rough=True),
                 target=average(observed_features(recording, part)),
             )
-        rounds.append(context.executor.map(f"stage {number}", run_search, quest, range(stage.searches)))
+        rounds.append(context.executor.map(f"stage {number}", run_search, quest, range(stage.starts)))
         starts = [np.array(each["x"]) for each in sorted(rounds[-1], key=lambda each: each["error"])]
     finalists = [*starts[:3], coordinates.start]
     scores = [*(Judge(whole).mean(x, generator) for x in starts[:3]), start_error]
@@ -75,9 +76,9 @@ def run(options: WavesOptions, context: Context) -> Outcome:
 
 def _usual_stages(is_near: bool) -> list[Stage]:
     wide = Stage(
-        searches=2 if is_near else 4, simulations=1000, cells=_SMALL_DOMAIN, reach=0.1 if is_near else 0.4
+        starts=2 if is_near else 4, max_simulations=1000, cells=_SMALL_DOMAIN, reach=0.1 if is_near else 0.4
     )
-    return [wide, Stage(searches=2, simulations=600, reach=0.05)]
+    return [wide, Stage(starts=2, max_simulations=600, reach=0.05)]
 
 
 def _part(viewing: Viewing, cells: int | None) -> Viewing:
@@ -94,11 +95,11 @@ def _outcome(
 ) -> Outcome:  # fmt: skip
     problem, earlier = context.problem, context.earlier.get("kramers_moyal")
     rows: list[dict[str, Any]] = [
-        {"stage": stage, "search": unit, **{key: each[key] for key in ("error", "simulations", "rejected")}}
+        {"stage": stage, "start": unit, **{key: each[key] for key in ("error", "simulations", "failed")}}
         for stage, searches in enumerate(rounds, 1)
         for unit, each in enumerate(searches, 1)
     ]
-    simulations, rejected = (sum(row[key] for row in rows) for key in ("simulations", "rejected"))
+    simulations, failed = (sum(row[key] for row in rows) for key in ("simulations", "failed"))
     found = earlier.state.terms if earlier and earlier.state else {}
     result = WavesResult(
         parameters=values,
@@ -108,12 +109,13 @@ def _outcome(
         },
         start_error=start_error if start_error < REJECTED / 12 else None,
         simulations=simulations,
-        rejected=rejected,
+        failed=failed,
+        stopped="max_seconds" if any(each["was_cut"] for found in rounds for each in found) else "complete",
     )
     origin = "the estimates of 'kramers_moyal'" if earlier else "the stated values"
     answer = [
         f"Tuned {len(values)} parameters with {simulations:,} simulations"
-        + (f", of which {rejected:,} blew up or took too many steps." if rejected else "."),
+        + (f", of which {failed:,} blew up or took too many steps." if failed else "."),
         f"The search started from {origin}, "
         + (
             "which cannot be simulated."
@@ -123,7 +125,7 @@ def _outcome(
         "Quite different values can make alike patterns, so these are one such set, and have no standard errors.",
     ]
     doubts = []
-    if any(each["was_cut"] for searches in rounds for each in searches):
+    if result.stopped == "max_seconds":
         doubts.append(f"The limit of {options.max_seconds:g} s cut searches short. Raise 'max_seconds'.")
     own = problem.estimated
     if bound := [
@@ -132,7 +134,7 @@ def _outcome(
         if any(math.isclose(v, b, rel_tol=0.02) for b in (own[n].lower, own[n].upper))
     ]:
         doubts.append(f"On a bound: {listing(bound)}. The data may prefer a value beyond it.")
-    table = pandas.DataFrame({"parameter": list(values), "start": [each.nominal for each in own.values()]})
+    table = pandas.DataFrame({"parameter": list(values), "initial": [each.nominal for each in own.values()]})
     movie = problem.movies[0]
     return Outcome(
         fields=result.model_dump(),
@@ -140,9 +142,9 @@ def _outcome(
         doubts=doubts,
         tables={
             "parameters": table.assign(estimate=list(values.values())),
-            "searches": pandas.DataFrame(rows),
+            "starts": pandas.DataFrame(rows),
         },
-        plots={"searches": Plot("The feature error along each search.", partial(_draw_searches, rounds))},
+        plots={"starts": Plot("The feature error along each search.", partial(_draw_searches, rounds))},
         choices={
             "optimiser": options.optimiser,
             "movie": f"frames {movie.interval:g} apart, with pixels of {movie.space.spacing:.4g}",
