@@ -1,0 +1,1 @@
+"""Every command and task, through the CLI and through Python, at a usual size and at ten times that."""
