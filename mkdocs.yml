@@ -37,6 +37,7 @@ nav:
       - spec.md
       - stochastic.md
       - fields.md
+      - movies.md
       - networks.md
       - simulators.md
       - reference.md
@@ -49,9 +50,11 @@ nav:
       - select.md
       - abc.md
       - discover.md
-      - single-cell.md
+      - cells.md
       - cell-chain.md
-      - movies.md
+      - kramers-moyal.md
+      - waves.md
+      - learn-network.md
   - Running:
       - commands.md
       - python.md
@@ -67,4 +70,5 @@ nav:
   - The project:
       - benchmarks.md
       - architecture.md
+      - new-task.md
       - CHANGELOG.md

@@ -23,6 +23,7 @@ SUITES = (
     "discovery_corpus",
     "discovery_methods",
     "cell_chains",
+    "manual",
     "installation",
 )
 # conformance.calcium_cells takes hours, and runs only when it is named.

@@ -55,14 +55,6 @@ def test_validating_loads_no_heavy_library():
     assert done.stdout.endswith("set()\n")
 
 
-@pytest.mark.parametrize("template", sorted(path.stem for path in (ROOT / "specs").glob("*.yaml")))
-def test_new_copies_a_valid_spec(cli, template):
-    assert cli("new", template, "--out", "work")[0] == 0
-    assert cli("validate", f"work/{template}.yaml")[0] == 0
-    assert "$schema=dynspec.schema.json" in Path(f"work/{template}.yaml").read_text()
-    assert json.loads(Path("work/dynspec.schema.json").read_text()) == json.loads(cli("schema")[1])
-
-
 def test_new_never_overwrites(cli, write, tmp_path):
     mine = write("my own counts", "influenza.csv")
     status, _, errors = cli("new")

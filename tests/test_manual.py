@@ -35,7 +35,9 @@ def text_of(page):
 def tables(text):
     """Each table's mark, and its rows: the names in the first cell, and the cells by header."""
     for mark, header, body in TABLE.findall(text):
-        headers, *rows = ([cell.strip() for cell in row.split("|")[1:-1]] for row in (header, *body.splitlines()))
+        headers, *rows = (
+            [cell.strip() for cell in row.split("|")[1:-1]] for row in (header, *body.splitlines())
+        )
         yield mark, [(re.findall(r"`(\w+)`", row[0]), dict(zip(headers, row, strict=False))) for row in rows]
 
 
@@ -44,7 +46,7 @@ def wrong_defaults(text, keys):
     for mark, rows in tables(text):
         if "Default" not in rows[0][1]:
             continue
-        if mark not in keys:
+        if not mark or mark not in keys:
             yield f"write '<!-- keys: PATH -->' above the table of {rows[0][0]}, with a path from reference.md"
             continue
         for names, cells in rows:
@@ -70,7 +72,9 @@ def test_the_site_builds_strictly(tmp_path):
 
 
 def test_the_reference_is_current(schema):
-    assert text_of(DOCS / "reference.md") == reference_text(schema["dynspec"]), "run: python -m dynspec.runs.schema"
+    assert text_of(DOCS / "reference.md") == reference_text(schema["dynspec"]), (
+        "run: python -m dynspec.runs.schema"
+    )
 
 
 def test_the_reference_describes_every_key(schema):

@@ -48,6 +48,7 @@ def _blots(path):
     path.write_text(_BLOTS)
 
 
+@pandas.option_context("future.infer_string", False)  # anndata cannot write pandas 3's strings
 def _anndata(path):
     import anndata
 

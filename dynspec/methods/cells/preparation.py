@@ -30,7 +30,7 @@ class Prepared:
 def prepare(options: CellsOptions, node: Node, origin: Origin) -> Prepared:
     found = dict(origin.layers.cells)
     if not found:
-        remedy = "Add 'cells' to an entry of 'data', as docs/single-cell.md shows."
+        remedy = "Add 'cells' to an entry of 'data', as docs/cells.md shows."
         origin.mistakes.add("no entry of 'data' holds single cells", node.named_at, remedy)
     if not origin.layers.awaits_cells:
         return Prepared(list(found.values()), lambda _: origin.problem)
