@@ -44,7 +44,7 @@ def tables(text):
 def wrong_defaults(text, keys):
     """A default that the schema holds must be stated as it is. One that a run works out is told in words."""
     for mark, rows in tables(text):
-        if "Default" not in rows[0][1]:
+        if list(rows[0][1])[1:2] != ["Default"]:
             continue
         if not mark or mark not in keys:
             yield f"write '<!-- keys: PATH -->' above the table of {rows[0][0]}, with a path from reference.md"
