@@ -100,7 +100,7 @@ ROWS = [
         "waves",
         problems.filmed_line,
         "grid cells",
-        lambda _: {"stages": [{"searches": 1, "simulations": 50}]},
+        lambda _: {"stages": [{"starts": 1, "max_simulations": 50}]},
     ),
     task("learn_network", problems.cytometry, "cells"),
 ]

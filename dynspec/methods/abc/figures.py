@@ -12,7 +12,7 @@ from dynspec.methods.abc.checks import Check
 from dynspec.methods.abc.inference import Inference
 from dynspec.methods.abc.learning import Learned
 from dynspec.methods.base import Plot
-from dynspec.methods.posterior.figures import make_logarithmic, spans_decades
+from dynspec.methods.posterior.figures import spans_decades
 from dynspec.methods.posterior.summary import quantiles
 from dynspec.methods.shared.drawing import (
     COLOURS,
@@ -20,6 +20,7 @@ from dynspec.methods.shared.drawing import (
     MUTED,
     add_legend,
     literal,
+    make_logarithmic,
     name_panel,
     panels,
 )

@@ -18,6 +18,7 @@ from dynspec.methods.shared.drawing import (
     MUTED,
     add_legend,
     literal,
+    make_logarithmic,
     name_panel,
     panels,
 )
@@ -108,9 +109,8 @@ def _evidence(discovery: Discovery) -> Figure:
     sizes, gaps = np.transpose([(each.size, each.criterion - candidates[0].criterion) for each in candidates])
     axes[0].plot(sizes[1:], gaps[1:], "o", color=MUTED, ms=4, alpha=0.7, clip_on=False)
     axes[0].plot(sizes[0], 0, "o", color=COLOURS[0], ms=7, clip_on=False)
-    axes[0].set_yscale("symlog", linthresh=10)
+    make_logarithmic(axes[0], "y", linear_up_to=10)
     axes[0].set_yticks([0, 2, 6, *10.0 ** np.arange(1, 13)])  # rivals lie within 2 or 6
-    axes[0].yaxis.set_major_formatter("{x:g}")
     axes[0].set(
         xlim=(sizes.min() - 0.6, sizes.max() + 0.6),
         ylim=(0, max(10, 1.5 * gaps[np.isfinite(gaps)].max(initial=0))),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from dynspec.engines.native import Floats, Ints
 from dynspec.methods.base import Plot
@@ -20,6 +20,7 @@ from dynspec.methods.shared.drawing import (
     MUTED,
     add_legend,
     literal,
+    make_logarithmic,
     name_panel,
     panels,
 )
@@ -169,9 +170,7 @@ def _choose_scale(fit: Fit, panel: Panel, on: Any) -> None:
         or any(each.is_Mul and each.has(observable.formula) for each in noise.arguments)
     )
     if is_relative and values.max() > 30 * values.min() > 0:
-        on.set_yscale("log")
-        on.yaxis.set_major_formatter("{x:g}")  # mathtext is slow
-        on.yaxis.set_minor_locator(NullLocator())
+        make_logarithmic(on, "y")
         on.set_ylim(bottom=max(on.get_ylim()[0], values.min() / 10**_DECADES_BELOW_DATA))
         on.set_ylim(top=min(on.get_ylim()[1], values.max() * 10**_DECADES_BELOW_DATA))
 
@@ -227,7 +226,7 @@ def draw_waterfall(fit: Fit) -> Figure:
     on.plot(ranks, excess, color=MUTED, linewidth=0.8)
     on.plot(ranks[best], excess[best], "o", **_point_style(len(values), COLOURS[1]))
     on.plot(ranks[~best], excess[~best], "o", **_point_style(len(values), COLOURS[0]))
-    on.set_yscale("symlog", linthresh=1.0)
+    make_logarithmic(on, "y", linear_up_to=1.0)
     on.set_ylim(-0.2, max(1.0, 2 * excess[-1]))
     on.set_yticks([tick for tick in on.get_yticks() if 0 <= tick <= on.get_ylim()[1]])
     on.set_xlim(0, len(values) + 1)

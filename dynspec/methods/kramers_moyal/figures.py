@@ -8,7 +8,7 @@ from dynspec.methods.kramers_moyal.elimination import best_of
 from dynspec.methods.kramers_moyal.estimation import Estimate
 from dynspec.methods.kramers_moyal.search import Search
 from dynspec.methods.kramers_moyal.structure import Structure
-from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, name_panel, panels
+from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, make_logarithmic, name_panel, panels
 
 _MOST_BINS, _MOST_TERMS = 1500, 25
 
@@ -48,7 +48,7 @@ def draw_elimination(search: Search, structure: Structure) -> Figure:
         for each, colour in [*((own, MUTED) for own in search.repeats[state]), (path, COLOURS[0])]:
             least = best_of(each).criterion
             criteria.plot([len(s.kept) for s in each], [s.criterion - least + 1 for s in each], color=colour)
-        criteria.set_yscale("log")
+        make_logarithmic(criteria, "y")
         name_panel(criteria, f"{state}: all the data, and each part in grey", "terms", "1 + BIC - least")
         places = {list(search.names).index(name): term for name, term in structure.terms[state].items()}
         shown = sorted(places, key=lambda i: -sum(i in each.kept for each in path))[:_MOST_TERMS]

@@ -5,13 +5,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse, FancyArrowPatch
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Plot
-from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    add_legend,
+    heat_map,
+    literal,
+    name_panel,
+    panels,
+)
 from dynspec.problem import Problem
 from dynspec.problem.network import Network
 
@@ -115,14 +124,9 @@ def draw_network(network: Network, edges: Floats) -> Figure:
 
 
 def draw_probabilities(names: list[str], edges: Floats) -> Figure:
-    side = min(2.8 + 0.25 * len(names), 20)
-    figure = Figure(figsize=(side + 1, side), layout="constrained")
-    on = figure.add_subplot(xlabel="to", ylabel="from")
     signed = np.where(edges[..., 1] >= edges[..., -1], edges[..., 1], -edges[..., -1])
-    figure.colorbar(on.imshow(signed, cmap="RdBu", vmin=-1, vmax=1), label="sign × probability", shrink=0.7)
-    labels = [literal(name, 14) for name in names]
-    on.set_xticks(range(len(names)), labels, rotation=90, fontsize=8)
-    on.set_yticks(range(len(names)), labels, fontsize=8)
+    figure, on = heat_map(signed, names, names, "sign × probability", "RdBu", Normalize(-1, 1))
+    on.set(xlabel="to", ylabel="from")
     return figure
 
 

@@ -3,17 +3,23 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from dynspec.methods.base import Plot
 from dynspec.methods.posterior import mixing
 from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.posterior.summary import quantiles
-from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, MUTED, add_legend, name_panel, panels
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    MUTED,
+    add_legend,
+    make_logarithmic,
+    name_panel,
+    panels,
+)
 from dynspec.problem import Parameter
 
 _MOST_MARGINALS = 4 * MOST_PANELS
@@ -47,15 +53,6 @@ def spans_decades(draws: Draws) -> list[bool]:
     """Which parameters are best seen on a logarithmic axis."""
     low, high = quantiles(draws, (0.005, 0.995))
     return ((draws.pooled.min(axis=0) > 0) & (high > _LOGARITHMIC_SPAN * low)).tolist()
-
-
-def make_logarithmic(panel: Any, side: str) -> None:
-    """With plain labels and no minor ticks, which would take most of the drawing time."""
-    getattr(panel, f"set_{side}scale")("log")
-    axis = getattr(panel, f"{side}axis")
-    axis.set_major_locator(LogLocator(numticks=6))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axis.set_minor_locator(NullLocator())
 
 
 def _marginals(draws: Draws, parameters: Mapping[str, Parameter], columns: Sequence[int]) -> Figure:

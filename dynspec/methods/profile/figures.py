@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Plot
@@ -22,7 +21,9 @@ from dynspec.methods.shared.drawing import (
     MOST_PANELS,
     MUTED,
     add_legend,
+    heat_map,
     literal,
+    make_logarithmic,
     name_panel,
     panels,
 )
@@ -107,10 +108,7 @@ def _smooth(at: Floats, rise: Floats, is_log: bool) -> tuple[Floats, Floats]:
 def _scale_axis(on: Any, which: str, values: Floats) -> bool:
     is_log = bool(values.max() > _WIDE * values.min() > 0)
     if is_log:
-        on.set(**{f"{which}scale": "log"})
-        axis = getattr(on, f"{which}axis")
-        axis.set_major_locator(LogLocator(numticks=6))
-        axis.set_minor_locator(NullLocator())
+        make_logarithmic(on, which)
     return is_log
 
 
@@ -147,16 +145,6 @@ def _heat_map(
 ) -> Figure:
     """Of too many columns, those with the largest entries."""
     kept = np.sort(np.argsort(-np.abs(cells).max(axis=0), kind="stable")[:_MOST_COLUMNS])
-    figure = Figure(figsize=(max(0.25 * len(kept) + 3.5, 6.4), 0.25 * len(rows) + 2.4), layout="constrained")
-    on = figure.add_subplot()
-    mesh = on.pcolormesh(cells[:, kept], cmap=colours, norm=norm, edgecolors="white", linewidth=0.5)
-    on.set_xticks(
-        np.arange(len(kept)) + 0.5, [literal(columns[i], 28) for i in kept], rotation=90, fontsize=8
-    )
-    on.set_yticks(np.arange(len(rows)) + 0.5, [literal(each, 28) for each in rows], fontsize=8)
+    figure, on = heat_map(cells[:, kept], rows, [columns[i] for i in kept], labels[1], colours, norm)
     on.set_ylabel(labels[0], fontsize=9)
-    on.invert_yaxis()
-    bar = figure.colorbar(mesh)
-    bar.set_label(labels[1], fontsize=9)
-    bar.ax.tick_params(labelsize=8)
     return figure

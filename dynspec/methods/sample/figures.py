@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from dynspec.methods.base import Plot, Serial
 from dynspec.methods.posterior.draws import Draws
-from dynspec.methods.posterior.figures import make_logarithmic, posterior_plots, spans_decades
+from dynspec.methods.posterior.figures import posterior_plots, spans_decades
 from dynspec.methods.predict import figures as predict_figures
 from dynspec.methods.predict.bands import bands_of
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.predict.series import request_of
 from dynspec.methods.sample.rounds import Sampling
-from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, name_panel, panels
+from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, make_logarithmic, name_panel, panels
 from dynspec.problem import Problem
 
 _MOST_POINTS = 500  # per chain
@@ -56,7 +56,7 @@ def _traces(sampling: Sampling) -> Figure:
         if logarithmic[column]:
             make_logarithmic(panel, "y")
         for chain, colour in zip(draws.values, COLOURS, strict=False):
-            panel.plot(shown, chain[shown, column], color=colour, linewidth=0.5, alpha=0.7, rasterized=True)
+            panel.plot(shown, chain[shown, column], color=colour, linewidth=0.5, alpha=0.7)
         panel.plot(diverged, np.full(len(diverged), 0.02), "k|", transform=panel.get_xaxis_transform())
         title = f"R-hat {convergence.rhat[column]:.3f}, ESS {convergence.bulk_ess[column]:,.0f}"
         name_panel(panel, title, "draw", draws.names[column])

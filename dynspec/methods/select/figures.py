@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from dynspec.methods.base import Plot
 from dynspec.methods.select.result import RankedModel, SelectResult
-from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, name_panel, panels
+from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, make_logarithmic, name_panel, panels
 from dynspec.methods.shared.results import INDISTINCT
 
 _MOST_MODELS, _MOST_TERMS = 20, 40
@@ -82,8 +82,7 @@ def _draw_differences(on: Any, models: list[RankedModel]) -> None:
 def _scale(on: Any, axis: str, greatest: float) -> None:
     """Linear where differences matter, and logarithmic beyond."""
     if greatest > 3 * _LINEAR_UP_TO:
-        getattr(on, f"set_{axis}scale")("symlog", linthresh=_LINEAR_UP_TO)
-        getattr(on, f"{axis}axis").set_major_formatter("{x:g}")
+        make_logarithmic(on, axis, _LINEAR_UP_TO)
     on.set(**{f"{axis}lim": (0, max(1.1 * greatest, 2 * INDISTINCT))})
 
 

@@ -1,9 +1,15 @@
 """What the figures of all methods share."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
+
+from dynspec.methods.shared.panel import Panel
 
 # Tol's "bright" scheme and four more, distinct under the common kinds of colour blindness.
 COLOURS = (
@@ -15,6 +21,8 @@ MOST_PANELS = 12  # in one figure
 _PANEL = (3.9, 2.9)  # inches
 _SINGLE = (6.4, 4.2)
 _MARGINS = (0.8, 0.15, 0.6, 0.35)  # left, right, bottom and top, in inches
+_CELL, _LETTER = 0.25, 0.075  # of a heat map, in inches
+_PLAIN = "{x:g}"  # matplotlib's powers of ten need its typesetter and a second font
 
 
 def panels(count: int, bottom: float = _MARGINS[2], columns: int = 0) -> tuple[Figure, list[Any]]:
@@ -30,7 +38,7 @@ def panels(count: int, bottom: float = _MARGINS[2], columns: int = 0) -> tuple[F
     for index in range(count):
         row, column = divmod(index, columns)
         corner = ((column + left / width) / columns, (rows - 1 - row + bottom / height) / rows)
-        panel = figure.add_axes((*corner, *size))
+        panel = figure.add_axes((*corner, *size), axes_class=Panel)
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelsize=8)
         panel.locator_params(nbins=5)
@@ -39,6 +47,39 @@ def panels(count: int, bottom: float = _MARGINS[2], columns: int = 0) -> tuple[F
             axis.get_offset_text().set_fontsize(8)
         axes.append(panel)
     return figure, axes
+
+
+def make_logarithmic(panel: Any, side: str, linear_up_to: float = 0.0) -> None:
+    """With plain labels and no minor ticks, which would take most of the drawing time."""
+    axis, set_scale = getattr(panel, f"{side}axis"), getattr(panel, f"set_{side}scale")
+    if linear_up_to:
+        set_scale("symlog", linthresh=linear_up_to)
+    else:
+        set_scale("log")
+        axis.set_major_locator(LogLocator(numticks=6))
+    axis.set_major_formatter(_PLAIN)
+    axis.set_minor_locator(NullLocator())
+
+
+def heat_map(
+    cells: Any, rows: Sequence[str], columns: Sequence[str], meaning: str, colours: str, norm: Normalize
+) -> tuple[Figure, Any]:
+    """With a colour bar that is labelled `meaning`, and room for a label on each axis."""
+    rows, columns = ([literal(each, 28) for each in names] for names in (rows, columns))
+    left, bottom = (0.5 + _LETTER * max(map(len, names), default=0) for names in (rows, columns))
+    across, up = (min(max(_CELL * len(names), least), 18) for names, least in ((columns, 3.5), (rows, 1.8)))
+    width, height = left + across + 1.2, bottom + up + 0.2
+    figure = Figure(figsize=(width, height))
+    panel = figure.add_axes((left / width, bottom / height, across / width, up / height), axes_class=Panel)
+    mesh = panel.pcolormesh(cells, cmap=colours, norm=norm, edgecolors="white", linewidth=0.5)
+    panel.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90, fontsize=8)
+    panel.set_yticks(np.arange(len(rows)) + 0.5, rows, fontsize=8)
+    panel.invert_yaxis()
+    beside = figure.add_axes(((left + across + 0.15) / width, bottom / height, 0.15 / width, up / height))
+    figure.colorbar(mesh, beside, format=_PLAIN).set_label(meaning, fontsize=9)
+    beside.minorticks_off()
+    beside.tick_params(labelsize=8)
+    return figure, panel
 
 
 def literal(text: str, most: int = 36) -> str:

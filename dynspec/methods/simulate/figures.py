@@ -10,7 +10,15 @@ from matplotlib.figure import Figure
 
 from dynspec.engines.native import Floats, Ints
 from dynspec.methods.forward.paths import QUANTILES
-from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    add_legend,
+    literal,
+    make_logarithmic,
+    name_panel,
+    panels,
+)
 from dynspec.problem.grouping import rows_by
 
 _MOST_CURVES, _MOST_BANDS, _EXAMPLES, _MOST_BARS = 200, 6, 3, 60
@@ -38,7 +46,7 @@ class _Layout:
 
     def name(self, on: Any, column: int) -> None:
         if not self.is_course and self.places.max() > 100 * self.places.min() > 0:
-            on.set_xscale("log")
+            make_logarithmic(on, "x")
         when = " at steady state" if np.isinf(self._times[0]) else f" at time {self._times[0]:g}"
         name_panel(on, self._names[column] + ("" if self.is_course else when), self._names[self._across])
 
