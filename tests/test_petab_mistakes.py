@@ -126,4 +126,4 @@ def test_an_optional_extension_is_accepted(tmp_path):
 def test_a_flood_of_mistakes_is_cut_short(tmp_path):
     rows = "".join(f"\nz{row}|e|1|1" for row in range(5000))
     path = save(tmp_path, 2, measurements="observableId|experimentId|time|measurement" + rows)
-    assert len(mistakes_in(path)) == 1000
+    assert len(mistakes_in(path)) == 200

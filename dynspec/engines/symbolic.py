@@ -1,26 +1,25 @@
 """From SymPy to SymEngine, and derivatives that SymEngine can compile."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import symengine as se
 import sympy
 from symengine.lib import symengine_wrapper
 
+from dynspec.engines import folding
+from dynspec.engines.folding import Node
 from dynspec.problem import TIME, Expr
-
-Node = Any  # a SymEngine expression
 
 _ZERO = se.Integer(0)
 _NAN = se.RealDouble(float("nan"))
 _NOT_REAL = (symengine_wrapper.ComplexBase, symengine_wrapper.ComplexInfinity)
 _SHIFT = 10  # the polygamma series are summed this far out, where they reach double precision
-_ARITHMETIC = {sympy.Add: se.Add, sympy.Mul: se.Mul, sympy.Pow: se.Pow}
+_MOST_AT_ONCE = 32  # operands of a product or a maximum; more are halved, as each would be paired with all
+_ARITHMETIC = {sympy.Add: folding.total, sympy.Mul: folding.product}
 _CONNECTIVES = {sympy.And: se.And, sympy.Or: se.Or, sympy.Not: se.Not, sympy.Xor: se.Xor}
 
 
@@ -40,22 +39,27 @@ def choose(branches: Sequence[tuple[Node, Node]], otherwise: Node) -> Node:
     return se.Piecewise(*branches, (otherwise, True)) if branches else otherwise
 
 
-def _floor(argument: Node) -> Node:
-    """SymEngine ends the process when it is asked for the floor of an infinite or undefined double."""
-    is_endless = isinstance(argument, se.RealDouble) and not math.isfinite(argument)
-    return argument if is_endless else se.floor(argument)
-
-
 def replace(node: Node, values: Mapping[Node, Node]) -> Node:
     """Substitute for symbols, at a cost that does not grow with the size of `values`."""
+    return _replace(node, values, {})
+
+
+def _replace(node: Node, values: Mapping[Node, Node], rebuilt: dict[Node, Node]) -> Node:
     used = {free: values[free] for free in node.free_symbols if free in values}
-    if not any(value.is_Number for value in used.values()):
+    if all(value.is_Symbol for value in used.values()):
         return node.xreplace(used) if used else node
-    used |= {part: _floor(replace(part.args[0], used)) for part in node.atoms(se.floor)}
+    has_numbers = any(value.is_Number for value in used.values())
+    for part in folding.hazards(node):
+        if part not in rebuilt:
+            arguments = [_replace(each, values, rebuilt) for each in part.args]
+            rebuilt[part] = part if tuple(arguments) == part.args else folding.rebuilt(part, arguments)
+        used[part] = rebuilt[part]
+    if not has_numbers:
+        return folding.rounded(node.xreplace(used))
     with suppress(RuntimeError):  # a comparison of what is not real
         exact = node.xreplace(used)
         if not exact.atoms(*_NOT_REAL):
-            return exact
+            return folding.rounded(exact)
     with suppress(RuntimeError):  # as the processor has it: 1/0 is infinite, and sqrt(-1) not a number
         rounded = node.xreplace({s: se.RealDouble(float(v)) if v.is_Rational else v for s, v in used.items()})
         return rounded.xreplace(dict.fromkeys(rounded.atoms(*_NOT_REAL), _NAN))
@@ -80,12 +84,13 @@ class Lowering:
         return se.Lt(right, left) if strictly else se.Le(right, left)
 
     def floor(self, argument: Node) -> Node:
-        return _floor(argument)
+        return folding.floor(argument)
 
     def _translate(self, formula: Expr) -> Node:
         if formula.is_Symbol:
-            name = formula.name
-            return self(self._definitions[name]) if name in self._definitions else variable(name)
+            while formula.is_Symbol and formula.name in self._definitions:  # other names add no depth
+                formula = self._definitions[formula.name]
+            return variable(formula.name) if formula.is_Symbol else self(formula)
         if formula.is_Integer:
             return se.Integer(formula.p)
         if formula in (sympy.true, sympy.false):
@@ -97,8 +102,9 @@ class Lowering:
             return choose(branches, _NAN)
         arguments = [self(argument) for argument in formula.args]
         kind = type(formula)
-        if kind is sympy.Pow and formula.exp in (sympy.S.Half, -sympy.S.Half):
-            return se.Pow(arguments[0], se.Rational(formula.exp.p, 2))
+        if kind is sympy.Pow:
+            is_root = formula.exp in (sympy.S.Half, -sympy.S.Half)
+            return folding.power(arguments[0], se.Rational(formula.exp.p, 2) if is_root else arguments[1])
         if kind in _ARITHMETIC:
             return _ARITHMETIC[kind](*arguments)
         if kind in _CONNECTIVES:
@@ -136,16 +142,25 @@ class Lowering:
                 return x if name == "re" else _ZERO
             case "AccumulationBounds":  # SymPy's sin(inf)
                 return _NAN
+            case "gamma" | "loggamma":
+                return folding.gamma(getattr(se, name), x)
             case "trigamma":
                 return _trigamma(x)
         return getattr(symengine_wrapper, name)(*arguments)
 
     def _extreme(self, values: list[Node], sign: int) -> Node:
+        if len(values) > _MOST_AT_ONCE:
+            values = [self._extreme(half, sign) for half in _halves(values)]
+
         def wins(i: int) -> Node:
             pairs = ((sign * values[i], sign * rival) for rival in values[i + 1 :])
             return se.And(*(self.exceeds(*pair, strictly=False, continuous=True) for pair in pairs))
 
         return choose([(values[i], wins(i)) for i in range(len(values) - 1)], values[-1])
+
+
+def _halves(operands: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    return list(operands[: len(operands) // 2]), list(operands[len(operands) // 2 :])
 
 
 def _digamma(x: Node) -> Node:
@@ -170,6 +185,10 @@ def _own_rule(node: Node) -> list[Node] | None:
     if isinstance(node, se.floor):
         return [_ZERO]
     return [_digamma(node.args[0]) * (node if isinstance(node, symengine_wrapper.Gamma) else 1)]
+
+
+def _unmasked(node: Node, parts: Mapping[Node, Node]) -> Node:
+    return node.xreplace({free: parts[free] for free in node.free_symbols if free in parts})
 
 
 @dataclass(frozen=True)
@@ -213,15 +232,18 @@ class Differentiator:
             return [(1, term) for term in node.args]
         if node.is_Mul and node.args[0].is_Number:
             return [(node.args[0], se.Mul(*node.args[1:]))]
+        if node.is_Mul and len(node.args) > _MOST_AT_ONCE:
+            left, right = (se.Mul(*half) for half in _halves(node.args))
+            return [(left, right), (right, left)]
         special = sorted(node.atoms(se.Pow, se.floor, symengine_wrapper.Gamma, se.loggamma), key=hash)
         rules = {part: rule for part in special if (rule := _own_rule(part))}
         masks = {part: se.Symbol(f"mask{i}") for i, part in enumerate(rules)}
         masked = node.xreplace(masks) if masks else node
         unmask = {mask: part for part, mask in masks.items()}
         for free in wanted:
-            direct[free].append(replace(masked.diff(free), unmask) if masks else masked.diff(free))
+            direct[free].append(_unmasked(masked.diff(free), unmask) if masks else masked.diff(free))
         return [
-            (replace(masked.diff(masks[part]), unmask) * slope, argument)
+            (_unmasked(masked.diff(masks[part]), unmask) * slope, argument)
             for part, rule in rules.items()
             for slope, argument in zip(rule, part.args, strict=True)
         ]

@@ -71,7 +71,7 @@ class _Composer:
         self.lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text)
         self.events: Iterator[Any] = yaml.parse(text, _LOADER)
         self.anchors: dict[str, Node] = {}
-        self.count = 0
+        self.count = self.characters = 0
 
     def document(self) -> Node:
         try:
@@ -94,12 +94,14 @@ class _Composer:
         width = (end.column if end.line == start.line else len(text)) - start.column - 2 * quoted
         return Location(self.file, start.line + 1, start.column + 1 + quoted, max(width, 1), text)
 
-    def admit(self, depth: int, at: Location) -> None:
+    def admit(self, depth: int, at: Location, value: object) -> None:
         self.count += 1
+        self.characters += len(value) if isinstance(value, str) else 0
         if depth > limits.YAML_DEPTH:
             raise bad_input(f"the YAML has over {limits.YAML_DEPTH} levels", at, "Check its brackets.")
-        if self.count > limits.YAML_VALUES:
-            message = f"with its aliases written out, the YAML has over {limits.YAML_VALUES:,} values"
+        if self.count > limits.YAML_VALUES or self.characters > limits.YAML_BYTES:
+            most = f"{limits.YAML_VALUES:,} values or {limits.YAML_BYTES >> 20} MiB"
+            message = f"with its aliases written out, the YAML has over {most}"
             raise bad_input(message, at, "Simplify it, and keep long lists in tables.")
 
     def node(self, event: Any, depth: int) -> Node:
@@ -111,7 +113,7 @@ class _Composer:
                     f"'*{event.anchor}' refers to no finished anchor", at, "Define it above, with '&'."
                 )
             return self.copy(self.anchors[event.anchor], depth)
-        self.admit(depth, at)
+        self.admit(depth, at, getattr(event, "value", None))
         if event.tag is not None:
             self.mistakes.add(
                 "YAML tags are not supported",
@@ -131,7 +133,7 @@ class _Composer:
         return node
 
     def copy(self, node: Node, depth: int) -> Node:
-        self.admit(depth, node.at)
+        self.admit(depth, node.at, node.value)
         value = node.value
         if isinstance(value, dict):
             value = {key: self.copy(child, depth + 1) for key, child in value.items()}
@@ -141,17 +143,16 @@ class _Composer:
 
     def mapping(self, children: list[Node]) -> dict[str, Node]:
         entries: dict[str, Node] = {}
-        merged: dict[str, Node] = {}
+        sources: list[Node] = []  # to merge; the first that has a key counts
         for key, value in zip(children[::2], children[1::2], strict=True):
             value.key_at = key.at
             if not isinstance(key.value, str):
                 self.mistakes.add("a key must be a name", key.at, "Write 'name: value'.")
             elif key.value == "<<":
-                for source in value.value if isinstance(value.value, list) else [value]:
-                    merged = source.entries | merged
+                sources += value.value if isinstance(value.value, list) else [value]
             elif key.value in entries:
                 remedy = f"It first stands on line {entries[key.value].named_at.line}. Keep one."
                 self.mistakes.add(f"'{key.value}' is repeated", key.at, remedy)
             else:
                 entries[key.value] = value
-        return merged | entries
+        return {key: node for each in reversed(sources) for key, node in each.entries.items()} | entries

@@ -3,6 +3,7 @@
 PEtab's formulas are the same language, except that `&&` and `||` bind equally tightly.
 """
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Mapping
@@ -14,8 +15,8 @@ import sympy
 from dynspec.formats.functions import BUILT_IN, CONSTANTS, Function
 from dynspec.problem import TIME, Expr, Location, limits
 from dynspec.problem.errors import Mistakes, SpecError, bad_input, suggest
-from dynspec.problem.expressions import as_condition, as_number, compare, number, power, symbol
-from dynspec.problem.ordering import checked_extent
+from dynspec.problem.expressions import as_condition, as_number, combined, compare, number, power, symbol
+from dynspec.problem.ordering import Extents, too_large
 
 NAME = re.compile(r"[^\W\d]\w*")
 
@@ -49,6 +50,9 @@ class Scope:
         constant = CONSTANTS.get(name.lower() if self.petab and name != "PI" else name)
         return symbol(name) if constant is None and self.names is None else constant
 
+    def size_of(self, function: str) -> int:
+        return self.functions[function].size if function in self.functions else 0
+
     def known(self) -> list[str]:
         return [*(self.names if isinstance(self.names, Iterable) else ()), *self.values, "time"]
 
@@ -67,6 +71,15 @@ def parse_call(
 ) -> tuple[str, list[Expr]]:
     """`name` or `name(formula, ...)`, as noise models and priors are written."""
     return _Parser(text, scope, location, what).call(list(families))
+
+
+def written_size(text: str, size_of: Callable[[str], int]) -> int:
+    """How many names, numbers and signs it has with its functions written out, told before anything is built."""
+    return _written_size([each[each.lastgroup or ""] for each in _TOKEN.finditer(text.rstrip())], size_of)
+
+
+def _written_size(words: list[str], size_of: Callable[[str], int]) -> int:
+    return len(words) + sum(size_of(word) for word, after in itertools.pairwise(words) if after == "(")
 
 
 def _surface(node: Expr) -> list[Expr]:
@@ -90,9 +103,14 @@ class _Parser:
         self.tokens = [
             _Token(k := m.lastgroup or "", m[k], m.start(k)) for m in _TOKEN.finditer(text.rstrip())
         ]
+        if (
+            scope.functions
+            and _written_size([each.text for each in self.tokens], scope.size_of) > limits.EXPANDED_TERMS
+        ):
+            raise too_large(what, location)
         self.tokens.append(_Token("end", "", len(text.rstrip())))
         self.position = self.depth = 0
-        self.unknown = Mistakes()
+        self.unknown, self.extents = Mistakes(), Extents()
 
     def whole(self) -> Expr:
         result = self.disjunction()
@@ -155,17 +173,24 @@ class _Parser:
         return result
 
     def disjunction(self) -> Expr:
-        result = self.conjunction()
+        operands, last = [self.conjunction()], None
         while sign := self.accept("||", "&&"):
-            combine = sympy.Or if sign == "||" else sympy.And
-            result = combine(as_condition(result), as_condition(self.conjunction()))
-        return result
+            if last not in (None, sign):
+                operands = [self.connected(last, operands)]
+            operands.append(self.conjunction())
+            last = sign
+        return self.connected(last, operands)
 
     def conjunction(self) -> Expr:
-        result = self.comparison()
+        operands = [self.comparison()]
         while not self.scope.petab and self.accept("&&"):
-            result = sympy.And(as_condition(result), as_condition(self.comparison()))
-        return result
+            operands.append(self.comparison())
+        return self.connected("&&", operands)
+
+    def connected(self, sign: str | None, operands: list[Expr]) -> Expr:
+        if len(operands) == 1:
+            return operands[0]
+        return self.real(self.next, sympy.Or if sign == "||" else sympy.And, *map(as_condition, operands))
 
     def comparison(self) -> Expr:
         following = self.tokens[min(self.position + 1, len(self.tokens) - 1)]
@@ -177,21 +202,27 @@ class _Parser:
             right = self.sum()
             links.append(self.real(self.next, compare, operator, left, right))
             left = right  # a < b < c means a < b and b < c
-        return sympy.And(*links) if links else left
+        return self.connected("&&", links) if links else left
 
     def sum(self) -> Expr:
         terms = [self.product()]
         while sign := self.accept("+", "-"):
             term = as_number(self.product())
             terms.append(term if sign == "+" else -term)
-        return terms[0] if len(terms) == 1 else self.real(self.next, sympy.Add, *map(as_number, terms))
+        return (
+            terms[0] if len(terms) == 1 else self.real(self.next, combined, sympy.Add, *map(as_number, terms))
+        )
 
     def product(self) -> Expr:
         factors = [self.unary()]
         while sign := self.accept("*", "/"):
             token, factor = self.next, as_number(self.unary())
             factors.append(factor if sign == "*" else self.real(token, sympy.Pow, factor, -1))
-        return factors[0] if len(factors) == 1 else self.real(token, sympy.Mul, *map(as_number, factors))
+        return (
+            factors[0]
+            if len(factors) == 1
+            else self.real(token, combined, sympy.Mul, *map(as_number, factors))
+        )
 
     def unary(self) -> Expr:
         if sign := self.accept("-", "+", "!"):
@@ -242,17 +273,15 @@ class _Parser:
         if not function.accepts(len(arguments)):
             message = f"'{token.text}' cannot take {len(arguments)} argument(s)"
             raise self.error(token, message, f"Write {token.text}({function.usage}).")
-        result = self.real(token, function.build, *arguments)
-        if token.text in self.scope.functions:
-            checked_extent(result, {}, self.what, self.place(token))
-        return result
+        return self.real(token, function.build, *arguments)
 
     def real(self, token: _Token, build: Callable[..., Expr], *arguments: object) -> Expr:
-        """Build a node, and refuse a number that has left the range of floating point."""
+        """Build a node, and refuse one that is too large or has left the range of floating point."""
         try:
             result = build(*arguments)
-        except (TypeError, ValueError, ZeroDivisionError):  # SymPy's ways to refuse a number that is not real
+        except (TypeError, ValueError, ArithmeticError):  # SymPy's ways to refuse a number that is not real
             result = sympy.nan
+        self.extents.check(result, self.what, self.place(token))
         if any(part in _NOT_REAL or isinstance(part, sympy.AccumBounds) for part in _surface(result)):
             remedy = "Look for a division by 0, or a root or logarithm of a negative number."
             raise self.error(token, "a part with no real value", remedy)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import sympy
 
-from dynspec.problem import Expr
+from dynspec.problem import Expr, hyperbolic
 from dynspec.problem.expressions import (
     ZERO,
+    applied,
     as_number,
     compare,
     extreme,
@@ -23,15 +24,14 @@ class Function:
     usage: str
     accepts: Callable[[int], bool]
     build: Callable[..., Expr]
+    size: int = 0  # of a declared one: see `formula.written_size`
 
 
 def _numeric(
     usage: str, build: Callable[..., Expr], accepts: Callable[[int], bool] | None = None
 ) -> Function:
     def apply(*arguments: Expr) -> Expr:
-        result = build(*map(as_number, arguments))
-        # Folding at once keeps towers such as exp(exp(exp(9))) from reaching arbitrary precision.
-        return result.evalf(17) if result.is_number and not result.is_Atom else result
+        return applied(build, *map(as_number, arguments))
 
     return Function(usage, accepts or (lambda count: count == usage.count(",") + 1), apply)
 
@@ -49,7 +49,7 @@ def logarithm(value: Expr, base: Expr | None = None) -> Expr:
 
 
 def _gamma(value: Expr) -> Expr:
-    return sympy.gamma(sympy.Float(value) if value.is_Number else value)
+    return applied(sympy.gamma, sympy.Float(value) if value.is_Number else value)
 
 
 def _piecewise(*arguments: Expr) -> Expr:
@@ -61,7 +61,10 @@ _TRIGONOMETRIC = [
 ]
 
 BUILT_IN: dict[str, Function] = {
-    **{name: _numeric("x", getattr(sympy, name)) for name in (*_TRIGONOMETRIC, "exp", "sqrt", "sign", "erf")},
+    **{
+        name: _numeric("x", getattr(hyperbolic, name, getattr(sympy, name)))
+        for name in (*_TRIGONOMETRIC, "exp", "sqrt", "sign", "erf")
+    },
     **{
         arc + name: _numeric("x", getattr(sympy, "a" + name))
         for name in _TRIGONOMETRIC

@@ -4,7 +4,8 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-_MOST_SHOWN = 200
+from dynspec.problem import limits
+
 _EXCERPT_WIDTH = 120
 
 
@@ -64,9 +65,9 @@ class SpecError(ValueError):
         self.mistakes = mistakes
 
     def __str__(self) -> str:
-        parts = [str(mistake) for mistake in self.mistakes[:_MOST_SHOWN]]
-        if len(self.mistakes) > _MOST_SHOWN:
-            parts.append(f"... and {len(self.mistakes) - _MOST_SHOWN} more.")
+        parts = [str(mistake) for mistake in self.mistakes[: limits.MISTAKES]]
+        if len(self.mistakes) >= limits.MISTAKES:
+            parts.append(f"Checking stops after {limits.MISTAKES} mistakes, so there may be more.")
         return "\n\n".join(parts)
 
 
@@ -83,7 +84,7 @@ def bad_input(message: str, location: Location | None = None, remedy: str = "") 
 
 
 class Mistakes:
-    """Collects mistakes, so that a reader can go on and report all of them at once."""
+    """Collects mistakes, so that a reader can go on and report all of them at once. A flood of them is raised."""
 
     def __init__(self) -> None:
         self._found: dict[Mistake, None] = {}
@@ -92,10 +93,12 @@ class Mistakes:
         return len(self._found)
 
     def add(self, message: str, location: Location | None = None, remedy: str = "") -> None:
-        self._found[Mistake(message, location, remedy)] = None
+        self.absorb(bad_input(message, location, remedy))
 
     def absorb(self, error: SpecError) -> None:
         self._found.update(dict.fromkeys(error.mistakes))
+        if len(self._found) >= limits.MISTAKES:
+            self.raise_if_any()
 
     def raise_if_any(self) -> None:
         if not self._found:

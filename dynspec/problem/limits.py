@@ -3,19 +3,23 @@
 A limit sits above real use. It is checked before the large thing is made, so that the refusal is quick.
 """
 
+import sys
+
 _MIB, _GIB = 1 << 20, 1 << 30
 
 # Files
 FILE_BYTES = 1 * _GIB
 """A file that is read whole, once unpacked"""
 YAML_BYTES = 16 * _MIB
-"""A YAML file"""
+"""A YAML file, also with its aliases written out"""
 YAML_DEPTH = 50
 """Levels of YAML"""
 YAML_VALUES = 1_000_000
 """Values in a YAML file, with its aliases written out"""
 EXTENDS = 20
 """Files in a chain of `extends`"""
+MISTAKES = 200  # each costs a search for a similar name
+"""Mistakes that are reported at once"""
 ARCHIVE_BYTES = 4 * _GIB
 """An archive, once unpacked"""
 ARCHIVE_FILES = 20_000
@@ -56,6 +60,8 @@ SBML_CALLS = 100_000
 """Distinct calls of function definitions"""
 SUBMODELS = 2000
 """Submodels of `comp`, with the nested ones written out"""
+SUBMODEL_ELEMENTS = 1_000_000
+"""Elements in all those submodels"""
 SUBMODEL_DEPTH = 30
 """Levels of submodels"""
 ALGEBRAIC_SECONDS = 10
@@ -64,6 +70,10 @@ ALGEBRAIC_SECONDS = 10
 # Models
 REPEATS = 100_000
 """Times at which one entry of a schedule acts"""
+SCHEDULED_CHANGES = 2_000_000
+"""Times at which all schedules act"""
+STOICHIOMETRY = 10**15  # doubles count exactly up to here
+"""A coefficient in the equation of a reaction"""
 GRID_CELLS = 1 << 24
 """Cells in the grid of a model in space"""
 FIELDS = 100
@@ -100,3 +110,6 @@ KRAMERS_MOYAL_TERMS = 200  # each costs a simulation of the sampled frames in ev
 """Terms of `kramers_moyal`, in all equations"""
 WORKERS = 1024
 """Workers of a run"""
+
+# The parser and SymPy take a dozen frames for each level of a formula, and Python's default is 1,000 in all.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 25 * EXPANDED_DEPTH))

@@ -3,8 +3,10 @@
 import graphlib
 from collections.abc import Mapping
 
+import sympy
+
 from dynspec.problem import limits
-from dynspec.problem.errors import Location, bad_input
+from dynspec.problem.errors import Location, SpecError, bad_input
 from dynspec.problem.expressions import Expr, names_in
 
 
@@ -20,31 +22,50 @@ def in_dependency_order(formulas: Mapping[str, Expr], locations: Mapping[str, Lo
             locations.get(cycle[0]),
             "Give one of them a formula that does not use the others.",
         ) from None
-    extents: dict[str, tuple[int, int]] = {}
-    for name in order:
-        extents[name] = checked_extent(formulas[name], extents, f"'{name}'", locations.get(name))
-    return {name: formulas[name] for name in order}
+    ordered = {name: formulas[name] for name in order}
+    Extents().define(ordered, locations)
+    return ordered
 
 
-def checked_extent(
-    formula: Expr, named: Mapping[str, tuple[int, int]], what: str, location: Location | None
-) -> tuple[int, int]:
-    """The size and depth of a formula written out in full, if they are within the limits."""
-    known: dict[int, tuple[int, int]] = {}
+class Extents:
+    """The size and depth of formulas when written out in full. Each part is measured only once."""
 
-    def extent(node: Expr) -> tuple[int, int]:
-        if not node.args:
-            return named.get(node.name, (1, 1)) if node.is_Symbol else (1, 1)
-        if id(node) not in known:
-            sizes, depths = zip(*map(extent, node.args), strict=True)
-            known[id(node)] = (1 + sum(sizes), 1 + max(depths))
-        return known[id(node)]
+    def __init__(self) -> None:
+        self._named: dict[str, tuple[int, int]] = {}
+        self._known: dict[int, tuple[int, int]] = {}
+        self._kept: list[Expr] = []  # so that no other part takes over a known id
 
-    size, depth = extent(formula)
-    if size > limits.EXPANDED_TERMS or depth > limits.EXPANDED_DEPTH:
-        raise bad_input(
-            f"written out in full, {what} has over {limits.EXPANDED_TERMS:,} terms or {limits.EXPANDED_DEPTH} levels",
-            location,
-            "Simplify the definitions and functions that it is built from.",
-        )
-    return size, depth
+    def define(self, ordered: Mapping[str, Expr], locations: Mapping[str, Location]) -> None:
+        """From now on, these names stand for their formulas."""
+        for name, formula in ordered.items():
+            self.check(formula, f"'{name}'", locations.get(name))
+            self._named[name] = self._of(formula)
+
+    def check(self, formula: Expr, what: str, location: Location | None) -> None:
+        size, depth = self._of(formula)
+        if size > limits.EXPANDED_TERMS or depth > limits.EXPANDED_DEPTH:
+            raise too_large(what, location)
+
+    def _of(self, part: Expr) -> tuple[int, int]:
+        if not part.args:
+            return self._named.get(part.name, (1, 1)) if part.is_Symbol else (1, 1)
+        if id(part) not in self._known:
+            sizes, depths = zip(*map(self._of, part.args), strict=True)
+            self._known[id(part)] = (1 + _uses(part) * sum(sizes), 1 + max(depths))
+            self._kept.append(part)
+        return self._known[id(part)]
+
+
+def _uses(part: Expr) -> int:
+    """How often an engine writes each operand, as it turns these functions into cases."""
+    if isinstance(part, sympy.Max | sympy.Min):
+        return len(part.args)
+    return 4 if isinstance(part, sympy.Abs) else 2 if isinstance(part, sympy.sign) else 1
+
+
+def too_large(what: str, location: Location | None) -> SpecError:
+    return bad_input(
+        f"written out in full, {what} has over {limits.EXPANDED_TERMS:,} terms or {limits.EXPANDED_DEPTH} levels",
+        location,
+        "Simplify it, or the definitions and functions that it is built from.",
+    )

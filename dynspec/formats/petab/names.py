@@ -76,7 +76,6 @@ class Names:
                 result = parse(text, scope or self.scope, sheet.at(row), what)
         except SpecError as error:
             sheet.mistakes.absorb(error)
-            sheet.stop_if_flooded()
             result = ONE
         if result.has(sympy.oo, -sympy.oo) and result.is_number:
             sheet.report(row, f"{what} is infinite", "Write a finite number.")

@@ -24,7 +24,7 @@ _RESERVED = ("time", "true", "false", "inf", "nan")
 _BLANKS = frozenset(("nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>"))
 _MODEL_COLUMNS = ("observableFormula", "noiseFormula", "targetId", "targetValue", "modelEntityId")
 _MOST_ROWS_REPORTED = 20
-_MOST_MISTAKES = 1000  # each costs a search for a similar name
+
 _MISSPELT = 0.88  # how alike a header and an absent column must be to count as a slip of the pen
 
 _OBSERVABLE = "observableId observableFormula noiseFormula"
@@ -95,16 +95,11 @@ class Sheet:
 
     def report(self, row: int, message: str, remedy: str) -> None:
         self.mistakes.add(message, self.at(row), remedy)
-        self.stop_if_flooded()
 
     def report_some(self, rows: Iterable[int], message: Callable[[int], str], remedy: str) -> None:
         """A mistake that a whole column may share."""
         for row in itertools.islice(rows, _MOST_ROWS_REPORTED):
             self.report(row, message(row), remedy)
-
-    def stop_if_flooded(self) -> None:
-        if len(self.mistakes) >= _MOST_MISTAKES:
-            self.mistakes.raise_if_any()
 
     def cells(self, column: str) -> list[str]:
         cells = [cell for table in self.tables for cell in table.cells(column)]

@@ -59,7 +59,7 @@ class _Parts:
     """The main file and all that it refers to, each under the path of its copy."""
 
     def __init__(self, files: Files, main: Source, scratch: Path) -> None:
-        self._main, self._count = main, 0
+        self._main, self._count, self._elements = main, 0, 0
         copies = {main.path.resolve(): str(scratch / "0.xml")}
         self._sources = {str(scratch / "0.xml"): main}
         waiting = [main]
@@ -95,6 +95,12 @@ class _Parts:
             other = self._sources[model.getSource()]
             references = [(other, model.getModelRef(), source.at(model))]
         else:
+            self._elements += model.getListOfAllElements().getSize() if depth else 0
+            if self._elements > limits.SUBMODEL_ELEMENTS:
+                message = (
+                    f"written out in full, the submodels have over {limits.SUBMODEL_ELEMENTS:,} elements"
+                )
+                raise bad_input(message, at, "Use fewer or smaller submodels.")
             references = [(source, each.getModelRef(), source.at(each)) for each in _submodels(model)]
         for holder, id, place in references:
             self.check_size(holder, _find_model(holder, id, place), place, depth + 1)

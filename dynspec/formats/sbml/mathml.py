@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
-from functools import cmp_to_key
+from functools import cmp_to_key, partial
 from typing import Any
 
 import libsbml
@@ -20,13 +20,15 @@ from dynspec.problem.expressions import (
     ZERO,
     as_condition,
     as_number,
+    combined,
     compare,
     number,
     piecewise,
     power,
+    rounded,
     truncate,
 )
-from dynspec.problem.ordering import checked_extent
+from dynspec.problem.ordering import Extents, too_large
 
 _AVOGADRO = 6.02214179e23  # as SBML level 3 fixes it
 _ANY = range(1 << 30)
@@ -68,7 +70,7 @@ def product(*factors: Expr) -> Expr:
     bases = {part.base if part.is_Pow else part for part in flat}
     if len(bases) == len(flat) and all(base.is_Symbol or base.is_Add for base in bases):
         return sympy.Mul(*sorted(flat, key=_SYMPYS_ORDER), evaluate=False)
-    return sympy.Mul(*factors)
+    return combined(sympy.Mul, *factors)
 
 
 def divide(top: Expr, bottom: Expr) -> Expr:
@@ -100,7 +102,7 @@ _SAME_AS_OURS = (
 _ORDERINGS = {"EQ": "==", "GEQ": ">=", "GT": ">", "LEQ": "<=", "LT": "<"}
 # By libSBML's name of a node: the numbers of arguments that it takes, and how it is built.
 _NAMED: dict[str, tuple[Sequence[int], Any]] = {
-    "PLUS": (_ANY, _arithmetic(sympy.Add)),
+    "PLUS": (_ANY, _arithmetic(partial(combined, sympy.Add))),
     "TIMES": (_ANY, _arithmetic(product)),
     "MINUS": ((1, 2), _arithmetic(lambda x, y=None: -x if y is None else x - y)),
     "DIVIDE": ((2,), _arithmetic(divide)),
@@ -133,6 +135,16 @@ _CONSTANTS = {
 }
 _NUMBERS = (libsbml.AST_INTEGER, libsbml.AST_REAL, libsbml.AST_REAL_E, libsbml.AST_RATIONAL)
 _ASSOCIATIVE = (libsbml.AST_PLUS, libsbml.AST_TIMES)
+# They use an operand more than once, so nesting them grows a formula exponentially.
+_REPEATING = {
+    getattr(libsbml, "AST_" + name)
+    for name in (
+        "FUNCTION_ROOT",
+        "FUNCTION_QUOTIENT",
+        "FUNCTION_REM",
+        *(f"RELATIONAL_{n}" for n in _ORDERINGS),
+    )
+}
 
 Names = Mapping[str, Expr]
 
@@ -148,6 +160,8 @@ class Translator:
     def __init__(self, functions: Mapping[str, Element], rate_of: Callable[[Expr], Expr]) -> None:
         self._functions, self._rate_of = functions, rate_of
         self._results: dict[tuple[str, tuple[Expr, ...]], Expr] = {}
+        self._calls: dict[str, int] = {}
+        self._extents = Extents()
 
     def __call__(self, tree: Element, names: Names) -> Expr:
         return self._walk(tree, names, 0)
@@ -171,7 +185,10 @@ class Translator:
         if kind in _OPERATORS:
             counts, build = _OPERATORS[kind]
             _check_count(node, counts, arguments)
-            return build(*arguments)
+            result = build(*arguments)
+            if kind in _REPEATING:
+                self._extents.check(result, "this formula", None)
+            return result
         if kind == libsbml.AST_FUNCTION:
             return self._call(node, tuple(arguments), depth)
         if kind == libsbml.AST_FUNCTION_RATE_OF:
@@ -188,13 +205,26 @@ class Translator:
         if (name, arguments) not in self._results:
             if len(self._results) > limits.SBML_CALLS:
                 raise MathError(f"over {limits.SBML_CALLS:,} function calls", "Simplify the functions.")
+            if self._calls_within(name, depth) > limits.EXPANDED_TERMS:
+                raise too_large(f"the function '{name}'", None)
             function = self._functions[name]
             *bound, body = map(function.getChild, range(function.getNumChildren()))
             _check_count(node, (len(bound),), arguments)
             names = {str(variable.getName()): value for variable, value in zip(bound, arguments, strict=True)}
-            result = self._results[name, arguments] = self._walk(body, names, depth + 1)
-            checked_extent(result, {}, f"the function '{name}'", None)
+            result = self._results[name, arguments] = rounded(self._walk(body, names, depth + 1))
+            self._extents.check(result, f"the function '{name}'", None)
         return self._results[name, arguments]
+
+    def _calls_within(self, name: str, depth: int) -> int:
+        """How many calls a function comes to when written out, told before anything is built."""
+        if name in self._functions and name not in self._calls and depth <= limits.EXPANDED_DEPTH:
+            self._calls[name] = 0  # one that calls itself is refused for its depth
+            nodes = [self._functions[name]]
+            for node in nodes:
+                nodes.extend(map(node.getChild, range(node.getNumChildren())))
+            called = (node.getName() for node in nodes if node.getType() == libsbml.AST_FUNCTION)
+            self._calls[name] = sum(1 + self._calls_within(each, depth + 1) for each in called)
+        return self._calls.get(name, 0)
 
 
 def real(value: float) -> Expr:

@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import sympy
 
-from dynspec.formats.formula import NAME
+from dynspec.formats.formula import NAME, written_size
 from dynspec.formats.functions import Function, user_function
 from dynspec.formats.spec.schema import EventSpec, ModelSpec, ReactionSpec
 from dynspec.formats.spec.source import Source
-from dynspec.problem import UNKNOWN, Event, Expr, Model, Reaction
+from dynspec.problem import UNKNOWN, Event, Expr, Model, Reaction, limits
 from dynspec.problem.errors import suggest
 from dynspec.problem.expressions import ZERO, number, power, symbol
+from dynspec.problem.ordering import too_large
 
 _SECTIONS = {"states": "state", "define": "definition", "constants": "constant", "inputs": "input"}
-_ARROW = re.compile(r"<-+>|<=+>|-+>|=+>")
-_PARTICIPANT = re.compile(rf"\s*(?:(\d+\.?\d*|\.\d+)\s*\*?\s*)?({NAME.pattern})\s*")
+_ARROW = re.compile(r"<-++>|<=++>|(?<!-)-++>|(?<!=)=++>")
+_PARTICIPANT = re.compile(rf"\s*+(?:(\d++\.?\d*+|\.\d++)\s*+\*?\s*+)?({NAME.pattern})\s*")
 _HIGHEST_ORDER = 170  # beyond it, the number of encounters overflows in either form
 _NOTHING = ("", "0", "∅")
 _SIGNATURE = re.compile(rf"({NAME.pattern})\s*(?:\((.*)\))?")
@@ -28,7 +29,19 @@ def declare_model(source: Source) -> None:
             source.declare(name, kind, node.named_at)
 
 
+def _function_sizes(source: Source, model: ModelSpec) -> dict[str, int]:
+    """Of all before any is built: those on the way to one that is too large would take long themselves."""
+    sizes: dict[str, int] = {}
+    for key, function in model.functions.items():
+        name = key.partition("(")[0].strip()
+        sizes[name] = written_size(function.formula, lambda called: sizes.get(called, 0))
+        if sizes[name] > limits.EXPANDED_TERMS:
+            raise too_large(f"function '{name}'", source.key_at("model", "functions", key))
+    return sizes
+
+
 def read_functions(source: Source, model: ModelSpec) -> None:
+    sizes = _function_sizes(source, model)
     functions: dict[str, Function] = dict(source.scope.functions)
     source.scope = replace(source.scope, functions=functions)
     for key, function in model.functions.items():
@@ -47,7 +60,7 @@ def read_functions(source: Source, model: ModelSpec) -> None:
         at = source.at("model", "functions", key, "formula")
         body = source.parse(function.formula, f"function '{signature[1]}'", at, source.scope_with(slots))
         built = user_function([slot.name for slot in slots.values()], body)
-        functions[signature[1]] = replace(built, usage=", ".join(arguments))
+        functions[signature[1]] = replace(built, usage=", ".join(arguments), size=sizes[signature[1]])
 
 
 def read_model(source: Source, model: ModelSpec) -> Model:
@@ -144,6 +157,9 @@ def _side(source: Source, reaction: str, equation: str, first: int, last: int) -
             return None
         path, part = ("model", "reactions", reaction, "equation"), (first + found.start(2), len(found[2]))
         _check_state(source, found[2], f"takes part in reaction '{reaction}'", *path, part=part)
+        if float(found[1] or 1) > limits.STOICHIOMETRY:
+            message = f"a coefficient of reaction '{reaction}' is over {limits.STOICHIOMETRY:,}"
+            source.mistakes.add(message, source.at(*path), "Count that state in a larger unit.")
         side[found[2]] = side.get(found[2], ZERO) + number(float(found[1] or 1))
         first += len(text) + 1
     return side

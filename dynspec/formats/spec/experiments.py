@@ -9,7 +9,7 @@ from dynspec.formats.spec.network import read_interventions
 from dynspec.formats.spec.schema import ChangeSpec, ExperimentSpec
 from dynspec.formats.spec.source import Key, Source
 from dynspec.problem import TIME, Experiment, Expr, Model, Period, SpecError, limits
-from dynspec.problem.errors import suggest
+from dynspec.problem.errors import bad_input, suggest
 from dynspec.problem.expressions import number, substitute, symbol
 
 Changes = dict[str, Expr]
@@ -41,6 +41,14 @@ class ExperimentReader:
     ]  # from the user's targets to the model's; see SbmlModel.changes
     # Parameters that return to their declared value: the name that stands for that value in the changes.
     declared: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        changes = (change for each in self.source.spec.experiments.values() for change in each.schedule)
+        counts = (_count(change, first) for change in changes for first in change.at)
+        if sum(count for count in counts if 1 <= count <= limits.REPEATS) > limits.SCHEDULED_CHANGES:
+            message = f"the schedules make over {limits.SCHEDULED_CHANGES:,} changes in all"
+            remedy = "Write a frequent change as a rate, or as a formula of time."
+            raise bad_input(message, self.source.key_at("experiments"), remedy)
 
     def read(self, name: str, spec: ExperimentSpec, start: float, own: Changes) -> Experiment:
         """`own` gives this experiment's copies of the `per: experiment` parameters."""
@@ -132,8 +140,7 @@ class ExperimentReader:
         mistakes = self.source.mistakes
         times: list[float] = []
         for first in change.at:
-            every = change.every or 1.0
-            count = change.count or (1 if change.until is None else (change.until - first) / every + 1 + 1e-9)
+            every, count = change.every or 1.0, _count(change, first)
             if not 1 <= count <= limits.REPEATS - len(times):
                 message = f"this change would be made no times, or over {limits.REPEATS:,} times"
                 mistakes.add(
@@ -184,6 +191,12 @@ class ExperimentReader:
                 remedy = f"Make '{name}' a state with no equation."
                 source.mistakes.add(f"'{name}' is set from a state, but is not one itself", at, remedy)
         return changes
+
+
+def _count(change: ChangeSpec, first: float) -> float:
+    if change.until is None:
+        return change.count or 1
+    return (change.until - first) / (change.every or 1.0) + 1 + 1e-9
 
 
 def _tidy(time: float) -> float:

@@ -139,6 +139,8 @@ class _Reader:
         problem = Problem(
             self.name, model, self.parameters | copies | sds, observed, experiments, measurements
         )
+        if not source.mistakes:
+            source.check_extents(model.definitions)
         if model.space:
             problem = replace(problem, movies=tuple(movies))
             space.check_formulas(source, problem)

@@ -1,5 +1,6 @@
 """What every part of the spec reader works with: the checked spec, its positions, and the names in it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from dynspec.formats.spec.schema import Spec
 from dynspec.problem import Expr, Location, SpecError
 from dynspec.problem.errors import Mistakes
 from dynspec.problem.expressions import ONE
+from dynspec.problem.ordering import Extents
 
 Key = str | int
 
@@ -25,6 +27,7 @@ class Source:
     kinds: dict[str, str] = field(default_factory=dict)  # name: "state", "parameter", ...
     declared_at: dict[str, Location] = field(default_factory=dict)
     named_cells: dict[str, None] = field(default_factory=dict)  # in tables of traces, with values or without
+    parsed: list[tuple[Expr, str, Location]] = field(default_factory=list)  # formula, what it is, and where
     scope: Scope = field(init=False)
 
     def __post_init__(self) -> None:
@@ -74,7 +77,16 @@ class Source:
 
     def parse(self, text: str, what: str, at: Location, scope: Scope, condition: bool = False) -> Expr:
         try:
-            return (parse_condition if condition else parse)(text, scope, at, what)
+            formula = (parse_condition if condition else parse)(text, scope, at, what)
         except SpecError as error:
             self.mistakes.absorb(error)
             return ONE
+        self.parsed.append((formula, what, at))
+        return formula
+
+    def check_extents(self, definitions: Mapping[str, Expr]) -> None:
+        """Refuse a formula that is too large once the definitions, which must be in order, are written out."""
+        extents = Extents()
+        extents.define(definitions, self.declared_at)
+        for each in self.parsed:
+            extents.check(*each)
