@@ -6,8 +6,10 @@ Run it again to resume, or to add cells. Each synthetic cell has one try of 4 ×
 posterior on as in the thesis. All its time counts: set-up, search for modes, warm-up and analysis.
 
 CmdStan is found through $CMDSTAN, which an environment with conda-forge's `cmdstan` sets. It samples the last cell
-under the same prior, at the same relative tolerance, with the faster of its two solvers. It is spared its warm-up:
-it starts at a draw from the posterior, has that posterior's covariance as its metric, and only its draws are timed.
+under the same prior, at the same relative tolerance, with the faster of its two solvers. It runs one chain with a
+dense metric, from a draw of the posterior, in two ways:
+- The same job: a warm-up as long as its draws, from the previous cell's covariance, to the same acceptance rate.
+- With no warm-up: it is handed this posterior's covariance, aims at its usual 0.8, and only its draws are timed.
 """
 
 import argparse
@@ -22,7 +24,7 @@ import numpy as np
 import pandas
 
 from conformance.cell_populations import SPECS
-from conformance.cell_running import HEADER, row, run_calcium, smallest_ess
+from conformance.cell_running import ACCEPTANCE, HEADER, row, run_calcium, smallest_ess
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.population import problem_of, screen
 from dynspec.methods.cell_chain.transfer import LearnedPosterior
@@ -57,63 +59,63 @@ class Stan:
             "atol": problem.solver.rtol / 10,
         }
         self.first = self._json("first", {"z": np.log(cell.array("draws")[-1, order])})
-        self.metric = self._json("metric", {"inv_metric": cell.covariance[np.ix_(order, order)]})
 
     def _json(self, name, content):
         path = self.folder / f"{name}.json"
         path.write_text(json.dumps(content, default=np.ndarray.tolist))
         return path
 
-    def sample(self, stiff, warmup, draws, depth):
-        """The draws, and their CPU time: Stan's own clock, times the share of a core that it had."""
-        output = self.folder / f"{self.name}-{stiff}-{warmup}-{draws}.csv"
+    def sample(self, stiff, covariance, warmup, draws, acceptance=0.8, depth=10):
+        """The draws, and the CPU time of warm-up and draws: Stan's own clock, times its share of a core."""
+        output = self.folder / f"{self.name}-{stiff}-{warmup}-{draws}-{acceptance}.csv"
         if not (timing := output.with_suffix(".seconds")).exists():
             command = (
-                f"sample num_warmup={warmup} num_samples={draws} adapt engaged={int(warmup > 0)} algorithm=hmc "
-                f"engine=nuts max_depth={depth} metric=dense_e stepsize=0.02"
+                f"sample num_warmup={warmup} num_samples={draws} adapt engaged={int(warmup > 0)} "
+                f"delta={acceptance} algorithm=hmc engine=nuts max_depth={depth} metric=dense_e stepsize=0.02"
             ).split()
-            files = [
-                f"metric_file={self.metric}",
-                "data",
-                f"file={self._json('data', self.data | {'stiff': stiff})}",
-            ]
-            files += [f"init={self.first}", "random", "seed=1", "output", f"file={output}", "sig_figs=12"]
+            metric = self._json("metric", {"inv_metric": covariance[np.ix_(self.order, self.order)]})
+            data = self._json("data", self.data | {"stiff": stiff})
+            files = [f"metric_file={metric}", "data", f"file={data}", f"init={self.first}"]
+            files += ["random", "seed=1", "output", f"file={output}", "sig_figs=12"]
             before = os.times()
             subprocess.run([self.program, *command, *files], check=True, capture_output=True)
             after = os.times()
             share = (after.children_user - before.children_user) / (after.elapsed - before.elapsed)
-            timing.write_text(
-                str(share * float(re.search(r"([\d.]+) seconds \(Sampling", output.read_text())[1]))
-            )
-        return pandas.read_csv(output, comment="#"), float(timing.read_text())
+            phases = re.findall(r"([\d.]+) seconds \((?:Warm-up|Sampling)", output.read_text())
+            timing.write_text(json.dumps([share * float(seconds) for seconds in phases]))
+        return pandas.read_csv(output, comment="#"), *json.loads(timing.read_text())
+
+    def smallest_ess(self, table):
+        z = table.filter(regex=r"^z\.").to_numpy()
+        mismatch = np.std([self.ours(each[np.argsort(self.order)]) for each in z] - table["lp__"])
+        assert mismatch < 0.1, f"the two log densities differ by more than a constant: sd {mismatch}"
+        return mixing.bulk_ess(z[None]).min()
 
 
-def _compare(folder, cell, problem, draws):
-    stan = Stan(folder, cell, problem)
-    trials = [stan.sample(stiff, 0, 4, 4) for stiff in (0, 1)]
-    stiff = int(np.argmin([seconds / table["n_leapfrog__"].sum() for table, seconds in trials]))
-    table, seconds = stan.sample(stiff, STEP_TUNING, draws, 10)
-    z, steps = table.filter(regex=r"^z\.").to_numpy(), table["n_leapfrog__"].sum()
-    mismatch = np.std([stan.ours(each[np.argsort(stan.order)]) for each in z] - table["lp__"])
-    assert mismatch < 0.1, f"the two log densities differ by more than a constant: sd {mismatch}"
-    ess, record = mixing.bulk_ess(z[None]).min(), cell.record
-    ours, per_gradient = smallest_ess(cell) / record["seconds"], record["seconds"] / record["evaluations"]
-    print("\n| Sampler | Draws | CPU s | ms per gradient | Smallest ESS | Per CPU s |\n" + "|---" * 6 + "|")
+def _compare(folder, before, cell, problem, draws):
+    stan, record = Stan(folder, cell, problem), cell.record
+    trials = [stan.sample(stiff, cell.covariance, 0, 4, depth=4) for stiff in (0, 1)]
+    stiff = int(np.argmin([seconds / table["n_leapfrog__"].sum() for table, _, seconds in trials]))
+    ours = smallest_ess(cell) / record["seconds"]
+    print(f"\nOn {cell.name}, with CmdStan's {('rk45', 'bdf')[stiff]}:\n")
+    print("| Sampler | Draws | CPU s | ms per gradient | Divergences | Smallest ESS | Per CPU s | Ratio |")
+    print("|---" * 8 + "|")
     print(
-        f"| dynspec | 2000 | {record['seconds']:.1f} | {1e3 * per_gradient:.3f} | {smallest_ess(cell):.0f} "
-        f"| {ours:.3f} |"
+        f"| dynspec | 2000 | {record['seconds']:.1f} | {1e3 * record['seconds'] / record['evaluations']:.3f} "
+        f"| {record['divergences']} | {smallest_ess(cell):.0f} | {ours:.3f} | |"
     )
-    print(
-        f"| CmdStan, {('rk45', 'bdf')[stiff]} | {draws} | {seconds:.1f} | {1e3 * seconds / steps:.3f} | {ess:.1f} "
-        f"| {ess / seconds:.3f} |"
-    )
-    print(
-        f"\nOn {cell.name}: {ours * seconds / ess:.1f}x per ESS, "
-        f"and {seconds / steps / per_gradient:.1f}x per gradient."
-    )
-    print(f"The log densities differ by a constant, to within an sd of {mismatch:.2g}.")
-    if ess < 20:
-        print("CmdStan's run is too short for its ESS to be trusted.")
+    for label, covariance, warmup, acceptance in [
+        ("the same job", before.covariance, draws, ACCEPTANCE),
+        ("with no warm-up", cell.covariance, STEP_TUNING, 0.8),
+    ]:
+        table, warming, drawing = stan.sample(stiff, covariance, warmup, draws, acceptance)
+        ess, seconds = stan.smallest_ess(table), drawing + warming * (warmup != STEP_TUNING)
+        print(
+            f"| CmdStan, {label} | {draws} | {seconds:.1f} | {1e3 * drawing / table['n_leapfrog__'].sum():.3f} "
+            f"| {table['divergent__'].sum()} | {ess:.0f}{' (too few to trust)' * int(ess < 20)} "
+            f"| {ess / seconds:.3f} | {ours * seconds / ess:.1f}x |",
+            flush=True,
+        )
 
 
 def main():
@@ -134,7 +136,8 @@ def main():
     print(f"\nMedians: {seconds:.1f} CPU s a cell, and a smallest ESS of {ess:.0f}.", flush=True)
     learned = [cell for cell in chain.accepted[1:] if not cell.record["surprising"]]
     if arguments.stan_draws and learned and "CMDSTAN" in os.environ:
-        _compare(arguments.out.resolve(), learned[-1], problem, arguments.stan_draws)
+        before = chain.accepted[chain.accepted.index(learned[-1]) - 1]
+        _compare(arguments.out.resolve(), before, learned[-1], problem, arguments.stan_draws)
     elif arguments.stan_draws:
         print("CmdStan was not run: it needs $CMDSTAN, and a cell with a learned prior.")
 

@@ -8,6 +8,7 @@ from dynspec.runs.progress import Reporter
 from dynspec.runs.settings import Settings
 from dynspec.runs.tasks import load_with_tasks
 
+ACCEPTANCE = 0.95
 HEADER = (
     "| Cell | CPU s | Gradients | Smallest ESS | Largest R-hat | Divergences | Converged | Error |\n"
     + "|---" * 8
@@ -24,7 +25,9 @@ def run_calcium(folder, options, **sections):
     """The chain, and the problem. It is specs/calcium_thesis.yaml, with other `sections` and task options."""
     folder.mkdir(parents=True, exist_ok=True)
     spec, listener = folder / "spec.yaml", Listener()
-    tasks = [{"cell_chain": {"initial": "Ca", "side_by_side": 1, "predict": 0, "acceptance": 0.95} | options}]
+    tasks = [
+        {"cell_chain": {"initial": "Ca", "side_by_side": 1, "predict": 0, "acceptance": ACCEPTANCE} | options}
+    ]
     spec.write_text(json.dumps({"extends": str(SPECS / "calcium_thesis.yaml"), "tasks": tasks} | sections))
     study, checked = load_with_tasks(spec)
     runner.run_study(study, checked, Settings(folder / "run", {}, None, None, 1, None, resume=True), listener)
