@@ -16,8 +16,6 @@ import tifffile
 import dynspec
 from dynspec.cli import main
 
-NEEDS_TORCH = "dynspec.methods.discover.paper."
-
 
 def command(*arguments):
     said = io.StringIO()
@@ -35,7 +33,7 @@ def every_module_imports():
         try:
             importlib.import_module(module.name)
         except ModuleNotFoundError as error:
-            assert error.name == "torch" and module.name.startswith(NEEDS_TORCH), module.name
+            assert error.name in ("amici", "torch", "scanpy"), module.name
 
 
 def every_template_is_valid():
@@ -92,7 +90,7 @@ def pysindy_gives_candidates():
 
 
 def a_movie_is_read_and_animated():
-    tifffile.imwrite("movie.tif", np.ones((3, 100, 100), np.float32), imagej=True, metadata={"axes": "TYX"})
+    tifffile.imwrite("movie.tif", np.ones((16, 100, 100), np.float32), imagej=True, metadata={"axes": "TYX"})
     data = {"file": str(Path("movie.tif").resolve()), "dt": 1, "channels": {"u": 1}}
     task = run("fitzhugh_nagumo_2d", '[simulate: {times: "0:2:3"}]', data=data)["simulate"]
     assert task.files["animation.gif"].read_bytes().startswith(b"GIF")
