@@ -77,8 +77,14 @@ def _check_trajectories(what, found, expected, tolerance):
     check_close(what, found, expected, tolerance, tolerance * sizes + 1e-9 * sizes.max(initial=0) + 1e-12)
 
 
+def _since_start(problem, times, names, experiment):
+    """An SBML file counts its times from the experiment's start."""
+    start = problem.symbolic.experiments[experiment].start if experiment else 0
+    return problem.simulate(np.add(times, start), names, experiment=experiment).to_numpy(float)[:, 1:]
+
+
 def check_same_trajectories(problem, exported, times, names, experiment=None, tolerance=1e-4):
-    expected = problem.simulate(times, names, experiment=experiment).to_numpy(float)[:, 1:]
+    expected = _since_start(problem, times, names, experiment)
     found = dynspec.load(exported.path, TIGHT).simulate(times, [exported.renamed.get(n, n) for n in names])
     _check_trajectories("read back, a trajectory", found.to_numpy(float)[:, 1:], expected, tolerance)
 
@@ -99,7 +105,7 @@ def roadrunner_trajectories(path, times, ids):
 
 
 def check_same_in_roadrunner(problem, exported, times, names, experiment=None, tolerance=1e-4):
-    expected = problem.simulate(times, names, experiment=experiment).to_numpy(float)[:, 1:]
+    expected = _since_start(problem, times, names, experiment)
     try:
         found = roadrunner_trajectories(exported.path, times, [exported.renamed.get(n, n) for n in names])
     except RuntimeError as error:

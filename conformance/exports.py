@@ -57,10 +57,11 @@ def _one_experiment(problem, folder):
     """The last one that plain SBML can hold, if there is any."""
     symbolic = problem.symbolic
     name = max(reversed(symbolic.experiments), key=lambda n: symbolic.experiments[n].periods[0].start == 0)
-    exported = _export(problem, "sbml", folder, ("pre-equilibration", "the start of"), experiment=name)
+    exported = _export(problem, "sbml", folder, ("pre-equilibration",), experiment=name)
     checks.check_valid_sbml(exported.path)
     measured = symbolic.measurements.time[symbolic.measurements.experiment == name]
-    times = _SHARES * (measured[measured < math.inf].max(initial=0) or 10)
+    elapsed = measured[measured < math.inf] - symbolic.experiments[name].start
+    times = _SHARES * (elapsed.max(initial=0) or 10)
     for check in (checks.check_same_trajectories, checks.check_same_in_roadrunner):
         check(problem, exported, times, checks.shown_names(problem), name)
 

@@ -106,7 +106,7 @@ def test_any_experiments_survive(seed, decay, tmp_path):
     for to in WHOLE:
         check_whole(problem, to, tmp_path / to)
     for name, each in problem.symbolic.experiments.items():
-        if each.periods[0].start == 0:
+        if each.periods[0].start > -math.inf:
             exported = problem.export("sbml", tmp_path / name, experiment=name)
             checks.check_same_trajectories(problem, exported, TIMES, ["x", "z", "y"], name)
 
@@ -261,7 +261,6 @@ def test_sbml_refuses_by_name(decay, tmp_path):
     )
     assert "--experiment (a, b, c)" in refusal(problem, "sbml", out)
     assert "pre-equilibration of 'a'" in refusal(problem, "sbml", out, experiment="a")
-    assert "start of 'b'" in refusal(problem, "sbml", out, experiment="b")
     assert "event 'e' of the same instant" in refusal(problem, "sbml", out, experiment="c")
     assert "no experiment 'd'" in refusal(problem, "sbml", out, experiment="d")
     assert "function 'erf'" in refusal(decay(model={"states": {"x": "erf(k)"}}), "sbml", out)
@@ -355,3 +354,19 @@ def test_latex_compiles(awkward_document):
 def test_a_sample_of_the_corpora(sample, corpora):
     pytest.importorskip("roadrunner")
     assert exports.main(sample) == 0
+
+
+@pytest.mark.parametrize("start", [1900, -3])
+def test_sbml_counts_time_from_a_start_other_than_zero(decay, tmp_path, start):
+    event = {"when": f"time >= {start + 3}", "set": {"x": "x + 10"}}
+    problem = decay(
+        f"time,y\n{start + 1},2\n",
+        model={"start": start, "states": {"x": "time"}, "odes": {"x": "time"}, "events": {"e": event}},
+        experiments={"dosed": {"schedule": [{"at": start + 2, "add": {"x": 100}}]}},
+    )
+    exported = problem.export("sbml", tmp_path / "late.xml")
+    assert any(f"the start, which is time {start}" in note for note in exported.notes)
+    checks.check_valid_sbml(exported.path)
+    exact = start + start * TIMES + TIMES**2 / 2 + 100 * (TIMES > 2) + 10 * (TIMES > 3)
+    assert checks.roadrunner_trajectories(exported.path, TIMES, ["y"])[:, 0] == pytest.approx(exact, rel=1e-8)
+    checks.check_same_trajectories(problem, exported, TIMES, ["x"], "dosed")

@@ -1,5 +1,6 @@
 import math
 
+import libsbml
 import pytest
 import sympy
 from hypothesis import assume, given, settings
@@ -8,7 +9,7 @@ from petab.v1.math import sympify_petab
 
 from dynspec.formats.export.formulas import DYNSPEC, PETAB, Printer, number_text
 from dynspec.formats.export.names import Names
-from dynspec.formats.export.sbml import sbml_document
+from dynspec.formats.export.sbml import sbml_text
 from dynspec.formats.formula import Scope, parse
 from dynspec.problem import Model, Parameter, SpecError
 
@@ -67,7 +68,7 @@ def test_numbers_round_trip_exactly(value):
     formula = sympy.Float(value) * sympy.Symbol("a")
     assert float(parse(Printer(DYNSPEC, IDS)(formula), Scope(IDS)).coeff("a")) == value
     model = Model({}, definitions={"d": sympy.Float(abs(value))})
-    document = sbml_document(model, {"a": Parameter(value)})
+    document = libsbml.readSBMLFromString(sbml_text(model, {"a": Parameter(value)}))
     assert document.getModel().getParameter("a").getValue() == value
     assert document.getModel().getRule("d").getMath().getValue() == abs(value)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import dynspec
 from dynspec.cli import DONE
-from dynspec.cli.schema import schema_text
 
 _SCHEMA = "dynspec.schema.json"
 
@@ -25,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from dynspec.problem.errors import Mistakes, bad_input, listing, suggest
+    from dynspec.runs.schema import schema_text
     from dynspec.runs.tasks import load_with_tasks
 
     templates, name = _templates(), arguments.template.removesuffix(".yaml")
@@ -44,7 +44,7 @@ def main(arguments: argparse.Namespace) -> int:
         if (target.exists() or target.is_symlink()) and not is_shared:
             mistakes.add(f"'{target}' exists already", remedy="Move it, or choose another folder with --out.")
     mistakes.raise_if_any()
-    copies[arguments.out / _SCHEMA] = f"{schema_text('dynspec')}\n".encode()
+    copies[arguments.out / _SCHEMA] = schema_text("dynspec").encode()
     for target, content in copies.items():
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)

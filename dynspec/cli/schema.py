@@ -1,7 +1,6 @@
 """dynspec schema"""
 
 import argparse
-import json
 
 from dynspec.cli import DONE
 
@@ -13,11 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    print(schema_text(arguments.which))
+    from dynspec.runs.schema import schema_text
+
+    print(schema_text(arguments.which), end="")
     return DONE
-
-
-def schema_text(which: str) -> str:
-    from dynspec.runs.schema import schemas
-
-    return json.dumps(schemas()[which], indent=2)

@@ -6,7 +6,6 @@ The XML is written here because libSBML rounds every number to 15 digits when it
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -18,22 +17,10 @@ from dynspec.problem import Event, Expr, Model, Parameter, Reaction
 from dynspec.problem.errors import bad_input
 from dynspec.problem.expressions import ONE, names_in, symbol
 
-if TYPE_CHECKING:
-    import libsbml
-
 
 def sbml_ids(model: Model, parameters: Mapping[str, Parameter]) -> Names:
     """The SBML id of each state, constant, definition and parameter."""
     return Names([*declared(model), *parameters])
-
-
-def sbml_document(
-    model: Model, parameters: Mapping[str, Parameter], ids: Names | None = None
-) -> "libsbml.SBMLDocument":
-    """The symbol `ids[name]` has the value of `name`. By default the ids are those of `sbml_ids`."""
-    import libsbml
-
-    return libsbml.readSBMLFromString(sbml_text(model, parameters, ids))
 
 
 def sbml_text(
@@ -43,7 +30,10 @@ def sbml_text(
     title: str = "model",
     plain: Collection[str] | None = None,
 ) -> str:
-    """With `plain`, species return to their compartments; see `find_species`."""
+    """The symbol `ids[name]` has the value of `name`. By default the ids are those of `sbml_ids`.
+
+    With `plain`, species return to their compartments; see `find_species`.
+    """
     writer = _Writer(model, sbml_ids(model, parameters) if ids is None else ids, plain)
     namespace = "http://www.sbml.org/sbml/level3/version2/core"
     root = element("sbml", writer.whole(parameters, title), xmlns=namespace, level="3", version="2")

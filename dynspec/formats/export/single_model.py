@@ -9,7 +9,7 @@ from dynspec.formats.export.period_events import with_events_for
 from dynspec.formats.export.rewriting import observables_as_definitions
 from dynspec.formats.export.sbml import sbml_ids, sbml_text
 from dynspec.problem import Problem
-from dynspec.problem.errors import Mistakes, bad_input, listing
+from dynspec.problem.errors import bad_input, listing
 from dynspec.problem.expressions import names_in
 
 
@@ -23,6 +23,11 @@ def write_sbml(draft: Draft, problem: Problem) -> None:
             "SBML holds the model at its nominal values. PEtab also holds data, noise and priors."
         )
     problem = periods.simplified(problem, ids)
+    if start := problem.experiments[name].start:
+        draft.notes.append(
+            f"SBML starts at time 0, so its times count from the start, which is time {start:g}."
+        )
+        problem = periods.starting_at_zero(problem, ids)
     per_row = [n for n, each in problem.observables.items() if names_in(each.formula) & {*each.placeholders}]
     draft.note_names("These observables need values from the data, and are not in the model", per_row)
     problem = observables_as_definitions(problem, [n for n in problem.observables if n not in per_row], ids)
@@ -41,11 +46,6 @@ def _only_experiment(problem: Problem) -> str:
         remedy = f"Choose one with --experiment ({listing(problem.experiments)}), or export to petab."
         raise bad_input(f"SBML cannot express the {len(problem.experiments)} experiments", remedy=remedy)
     ((name, experiment),) = problem.experiments.items()
-    mistakes = Mistakes()
     if experiment.periods[0].start == -math.inf:
-        mistakes.add(f"SBML cannot express the pre-equilibration of '{name}'", remedy="Export to petab.")
-    if experiment.start != 0:
-        message = f"SBML cannot express the start of '{name}' at time {experiment.start:g}"
-        mistakes.add(message, remedy="Start it at 0, or export to petab.")
-    mistakes.raise_if_any()
+        raise bad_input(f"SBML cannot express the pre-equilibration of '{name}'", remedy="Export to petab.")
     return name

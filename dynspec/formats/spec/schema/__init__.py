@@ -249,5 +249,5 @@ class Spec(Section):
     """What to find out, in order."""
     seed: Annotated[int, Field(ge=0)] = 0
     """All random numbers follow from it."""
-    solver: Annotated[SolverSpec, OR_EMPTY] = SolverSpec.model_construct()
+    solver: Annotated[SolverSpec, OR_EMPTY] = Field(default_factory=SolverSpec.model_construct)
     """Engine and tolerances."""
