@@ -21,6 +21,7 @@ SHRUNK = {
             "max_depth": 4,
             "starts": 1,
             "tries": 1,
+            "accept": "thesis",
         }.items()
     },
     "front_refractory_2d": {"tasks.simulate.times": "0:80:21"},
@@ -50,6 +51,10 @@ def _terms(run):
     return {state: set(terms) for state, terms in run["discover"].terms.items()}
 
 
+def _cells(run):
+    return run["cell_chain"].cells.values()
+
+
 def _has_waves(run):
     """The first field is excited somewhere, and at rest elsewhere."""
     field = np.load(run["simulate"].files["movie.npy"])[:, 0]
@@ -68,8 +73,8 @@ def _distancing_spares_some(run):
 
 # Where the data are synthetic, these are the values in the spec's opening comment.
 FINDS = {
-    "calcium": lambda run: np.mean([cell["converged"] for cell in run["cell_chain"].cells]) >= 0.75,
-    "calcium_thesis": lambda run: len(run["cell_chain"].cells[0]["posterior"]) == 17,
+    "calcium": lambda run: np.mean([cell["converged"] for cell in _cells(run)]) >= 0.75,
+    "calcium_thesis": lambda run: {len(cell["posterior"]) for cell in _cells(run)} == {17},
     "fitzhugh_nagumo": _has_waves,
     "fitzhugh_nagumo_2d": _has_waves,
     "forecast": _distancing_spares_some,
