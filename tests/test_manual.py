@@ -53,7 +53,7 @@ def wrong_defaults(text, keys):
             yield from (f"{mark} has no key '{name}'" for name in names if name not in keys[mark])
             defaults = [keys[mark].get(name, {}).get("default") for name in names]
             defaults = [each for each in defaults if each not in (None, [], {})]
-            stated = re.sub(r"`|(?<=\d),(?=\d{3})", "", cells["Default"]).removeprefix("none, ")
+            stated = re.sub(r"`|(?<=\d),(?=\d{3})", "", cells["Default"])
             if defaults and yaml.safe_load(f"[{stated}]") != defaults:
                 yield f"{mark}: {names} default to {defaults}, not {cells['Default']}"
 
