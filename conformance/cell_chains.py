@@ -16,10 +16,10 @@ import numpy as np
 import pandas
 import psutil
 
+import dynspec
 from conformance.cell_populations import small
 from conformance.cell_running import Listener
 from dynspec.methods.cell_chain import analysis, genes, variation
-from dynspec.runs import runner
 
 NAMES = ["rate", "level", "start", "idle"]
 OPTIONS = {
@@ -51,7 +51,7 @@ def _run(folder, count, seed, clustered=True, **options):
     folder.mkdir(parents=True, exist_ok=True)
     truth, watch, spec = small(folder, count, seed, clustered), _Watch(), folder / "spec.yaml"
     spec.write_text(f"{spec.read_text()}tasks: [cell_chain: {OPTIONS | options}]\n")
-    runner.run(spec, out=folder / "run", workers=1, resume=True, reporter=watch)
+    dynspec.run(spec, out=folder / "run", workers=1, resume=True, reporter=watch)
     return truth.loc[[cell.name for cell in watch.outcome.state.accepted]], watch.outcome, watch.memory
 
 

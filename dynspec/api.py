@@ -1,18 +1,24 @@
 """`load`, and the thin handle that it returns. Heavy libraries load only when a method needs them."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from dynspec.formats.document import Node
 from dynspec.formats.loading import load_study
 from dynspec.formats.permission import permitted
+from dynspec.formats.spec.schema import SolverSpec
 from dynspec.formats.study import Study
+from dynspec.formats.validation import validate
 from dynspec.garbage import seldom_collected
-from dynspec.problem import Problem
-from dynspec.problem.errors import bad_input
+from dynspec.methods.shared.wording import counted
+from dynspec.problem import Location, Problem
+from dynspec.problem.errors import Mistakes, bad_input
 
 if TYPE_CHECKING:
     import numpy
@@ -50,7 +56,7 @@ class LoadedProblem:
         if space := problem.model.space:
             counts |= {"grid cell": space.cells, "movie": len(problem.movies)}
             del counts["measurement"]
-        return ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+        return ", ".join(counted(count, noun) for noun, count in counts.items())
 
     def simulate(
         self,
@@ -72,7 +78,9 @@ class LoadedProblem:
         sd and quantiles. Without a `seed`, each call gives the next ones that follow from the spec's.
         """
         chosen = None if experiment is None else [experiment]
-        return self._trajectories.frame(times, variables, parameters or {}, chosen, trajectories, bands, seed)
+        return self._trajectories.frame(
+            times, variables, _stated(parameters), chosen, trajectories, bands, seed
+        )
 
     def movie(
         self,
@@ -84,7 +92,7 @@ class LoadedProblem:
         seed: int | None = None,
     ) -> "numpy.ndarray":
         """Of a model in space: an array whose axes are time, variable and space. It is NaN outside a mask."""
-        return self._trajectories.movie(times, variables, parameters or {}, experiment, seed)
+        return self._trajectories.movie(times, variables, _stated(parameters), experiment, seed)
 
     def objective(
         self, engine: str | None = None, hierarchical: bool | Literal["auto"] = False, **solver: Any
@@ -105,7 +113,7 @@ class LoadedProblem:
         from dynspec.methods.forward.evaluation import evaluate
 
         self._require_data()
-        return evaluate(self.solved_by(engine), parameters or {}, gradient)
+        return evaluate(self.solved_by(engine), _stated(parameters), gradient)
 
     def to_pypesto(
         self, engine: str | None = None, priors: bool = True, jacobian: bool = False
@@ -131,7 +139,7 @@ class LoadedProblem:
         from dynspec.formats.export import export
 
         self._require_data()
-        problem, study = self.symbolic.with_values(parameters or {}), self.study
+        problem, study = self.symbolic.with_values(_stated(parameters)), self.study
         tasks = None if study.tasks is None else [task.plain() for task in study.tasks]
         return export(
             problem, to, out, experiment=experiment, overwrite=overwrite, tasks=tasks, seed=study.seed
@@ -139,11 +147,13 @@ class LoadedProblem:
 
     def solved_by(self, engine: str | None = None, **solver: Any) -> Problem:
         """The symbolic problem, with these in place of the spec's `solver` settings."""
-        if engine not in (None, "auto", "jit", "amici"):
-            raise bad_input(f"unknown engine '{engine}'", remedy="Use auto, jit or amici.")
-        if engine:
-            solver["engine"] = engine
-        return replace(self.symbolic, solver=replace(self.symbolic.solver, **solver))
+        given, at = solver | ({"engine": engine} if engine else {}), Location("solver")
+        mistakes = Mistakes()
+        entries = {key: Node(None if value is None else str(value), at) for key, value in given.items()}
+        checked = validate(SolverSpec, Node(entries, at), mistakes) if given else None
+        mistakes.raise_if_any()
+        changed = {key: getattr(checked, key) for key in given}
+        return replace(self.symbolic, solver=replace(self.symbolic.solver, **changed))
 
     def _require_data(self) -> None:
         if self.study.awaits_cells:
@@ -160,6 +170,15 @@ class LoadedProblem:
 
 
 @seldom_collected()
+def _stated(parameters: Mapping[str, float] | None) -> dict[str, float]:
+    """Within a Problem, NaN means "no value", for which a default would silently stand in."""
+    values = {} if parameters is None else dict(parameters)
+    for name, value in values.items():
+        if isinstance(value, Real) and math.isnan(value):
+            raise bad_input(f"the value of '{name}' is NaN", remedy="Give a number, or leave it out.")
+    return values
+
+
 def load(
     path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None, *, allow_code: bool = False
 ) -> LoadedProblem:
@@ -191,21 +210,14 @@ def run(
 
     `allow_code` lets a simulator of your own (`model.python`, `model.command`) run.
     """
-    from dynspec.runs import runner
+    from dynspec.runs.progress import Reporter
+    from dynspec.runs.runner import run_study
+    from dynspec.runs.settings import Settings
+    from dynspec.runs.tasks import load_to_run
 
-    return runner.run(
-        path,
-        out=out,
-        overrides=overrides,
-        seed=seed,
-        engine=engine,
-        workers=workers,
-        scheduler=scheduler,
-        resume=resume,
-        overwrite=overwrite,
-        allow_code=allow_code,
-        reporter=reporter,
-    )
+    settings = Settings(out, overrides or {}, seed, engine, workers, scheduler, resume, overwrite)
+    study, tasks = load_to_run(path, overrides, allow_code)
+    return run_study(study, tasks, settings, reporter or Reporter())
 
 
 def pypesto_optimizer(max_iterations: int = 1000) -> "pypesto.optimize.Optimizer":

@@ -35,6 +35,16 @@ def add_allow_code(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workers",
+        metavar="N",
+        type=whole_number(1),
+        help="local processes; by default one for each core, once the work proves long",
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers do the work")
+
+
 def add_values(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--at",

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from dynspec.cli import DONE, FAILED
-from dynspec.cli.arguments import add_allow_code, whole_number
+from dynspec.cli.arguments import add_allow_code, add_workers
 
 _MOST_LISTED = 40
 
@@ -13,8 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("archive", metavar="ARCHIVE", type=Path, help="from `dynspec pack`; or a run folder")
     parser.add_argument("--out", metavar="DIR", type=Path, help="by default, a new folder under runs/")
     parser.add_argument("--tolerance", type=float, default=1e-6, help="relative; by default %(default)g")
-    parser.add_argument("--workers", metavar="N", type=whole_number(1), help="as for `dynspec run`")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="as for `dynspec run`")
+    add_workers(parser)
     parser.add_argument("--resume", action="store_true", help="go on with the reproduction in --out")
     add_allow_code(parser)
 

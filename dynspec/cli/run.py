@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dynspec
 from dynspec.cli import DONE, FAILED, INTERRUPTED, complain
-from dynspec.cli.arguments import add_allow_code, add_engine, add_spec, whole_number
+from dynspec.cli.arguments import add_allow_code, add_engine, add_spec, add_workers, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,13 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", metavar="N", type=whole_number(0), help="in place of the spec's seed")
     add_engine(parser)
     add_allow_code(parser)
-    parser.add_argument(
-        "--workers",
-        metavar="N",
-        type=whole_number(1),
-        help="local processes; by default one for each core, once the work proves long",
-    )
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers do the work")
+    add_workers(parser)
     parser.add_argument("--resume", action="store_true", help="go on with the run in the folder")
     parser.add_argument("--overwrite", action="store_true", help="replace the run in the folder")
 

@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from dynspec.api import LoadedProblem
+    from dynspec.methods.shared.wording import counted
     from dynspec.problem import SpecError
     from dynspec.runs.tasks import load_with_tasks
 
@@ -20,8 +21,7 @@ def main(arguments: argparse.Namespace) -> int:
         try:
             study, _ = load_with_tasks(path, dict(arguments.overrides))
         except SpecError as error:
-            count = len(error.mistakes)
-            complain(f"{error}\n\n{path}: {count} mistake{'s' if count > 1 else ''}.")
+            complain(f"{error}\n\n{path}: {counted(len(error.mistakes), 'mistake')}.")
             status = BAD_INPUT
         else:
             print(printable(f"{path} is valid: {LoadedProblem(study).size}."), flush=True)

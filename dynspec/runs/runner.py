@@ -1,13 +1,12 @@
 """Do a study's tasks in order, and keep what they find in a run folder."""
 
-import os
 import pkgutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from dynspec.formats.copies import copy_inputs
 from dynspec.formats.study import Study
@@ -27,34 +26,15 @@ from dynspec.runs.records import CHECKPOINTS, Provenance, Result
 from dynspec.runs.resuming import check_resumable, checkpoint_key
 from dynspec.runs.settings import Settings
 from dynspec.runs.storage import plain
-from dynspec.runs.tasks import Task, check_tasks, load_to_run
+from dynspec.runs.tasks import Task, check_tasks
 from dynspec.runs.workers.cluster import ClusterWorkers
 from dynspec.runs.workers.job import Workers
 from dynspec.runs.workers.local import LocalWorkers
 from dynspec.runs.writer import RunWriter
 
 
-def run(
-    path: str | os.PathLike[str],
-    *,
-    out: str | os.PathLike[str] | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    engine: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-    allow_code: bool = False,
-    reporter: Reporter | None = None,
-) -> Run:
-    """Raises `SpecError` for bad input. After a `RunError` or Ctrl-C, the folder holds a partial run."""
-    settings = Settings(out, overrides or {}, seed, engine, workers, scheduler, resume, overwrite)
-    study, tasks = load_to_run(path, overrides, allow_code)
-    return run_study(study, tasks, settings, reporter or Reporter())
-
-
 def run_study(study: Study, tasks: Sequence[Task], settings: Settings, reporter: Reporter) -> Run:
+    """After a `RunError` or Ctrl-C, the folder holds a partial run."""
     problem, out, reusable = study.problem, settings.out, settings.resume or settings.overwrite
     if settings.engine:
         problem = replace(problem, solver=replace(problem.solver, engine=cast(EngineName, settings.engine)))

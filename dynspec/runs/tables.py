@@ -1,18 +1,16 @@
 """Tables as CSV that keeps every digit, and whose text no spreadsheet takes for a formula."""
 
-import re
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas
 
+from dynspec.formats.spreadsheets import inert
 from dynspec.problem import Location
 from dynspec.problem.errors import bad_input
 from dynspec.runs.records import TableEntry
 
-# A spreadsheet computes a cell that starts with one of these signs, unless an apostrophe comes first.
-_NEEDS_MARK = re.compile(r"(?![+-](?:inf|[\d.]+(?:[eE][+-]?\d+)?)\Z)(?:\s*[=+\-@]|['\t\r])")
 _KINDS: dict[str, Literal["integer", "number", "boolean"]] = {
     "i": "integer", "u": "integer", "f": "number", "b": "boolean",
 }  # fmt: skip
@@ -53,4 +51,7 @@ def read_table(path: Path, entry: TableEntry, rows: int | None = None) -> pandas
 
 
 def _marked(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _NEEDS_MARK.match(cell) else cell
+    """Reading takes one apostrophe off, so text that starts with one gets another."""
+    if not isinstance(cell, str):
+        return cell
+    return f"'{cell}" if cell.startswith("'") else inert(cell)

@@ -35,7 +35,7 @@ class Task:
 def load_with_tasks(
     path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
 ) -> tuple[Study, list[Task]]:
-    """Raises `SpecError` with every mistake. A file without tasks is fitted if it can be, else simulated."""
+    """Raises `SpecError` with every mistake."""
     tasks: list[Task] = []
     study = load_study(
         Path(path), overrides or {}, read_tasks, lambda origin: tasks.extend(_prepared(origin, path))
@@ -58,15 +58,10 @@ def load_to_run(
 
 def _prepared(origin: Origin, path: str | os.PathLike[str]) -> list[Task]:
     problem, mistakes = origin.problem, origin.mistakes
-    usual = "fit" if (len(problem.measurements) or origin.layers.cells) and problem.estimated else "simulate"
-    usual = "abc" if usual == "fit" and problem.model.is_random else usual
-    usual = "waves" if problem.movies and problem.estimated else usual
-    if problem.snapshots and problem.model.network:
-        usual = usual if any(each.signs for each in problem.model.network.nodes.values()) else "learn_network"
-    usual = problem.model.completed_by if problem.model.incomplete else usual
-    tasks = read_tasks(origin.layers.tasks or [Node(usual, Location(str(path)))], mistakes)
+    at = Location(str(path))
+    tasks = read_tasks(origin.layers.tasks or [Node(_usual_task(origin), at)], mistakes)
     if origin.layers.cells:
-        tasks = _cells_first(tasks, origin, Location(str(path)))
+        tasks = _cells_first(tasks, origin, at)
     for position, task in enumerate(tasks):
         if prepare := METHODS[task.kind].prepare:
             tasks[position] = replace(
@@ -74,6 +69,20 @@ def _prepared(origin: Origin, path: str | os.PathLike[str]) -> list[Task]:
             )
     check_tasks(tasks, problem, mistakes)
     return tasks
+
+
+def _usual_task(origin: Origin) -> str:
+    """For a file that lists none."""
+    problem, model = origin.problem, origin.problem.model
+    if model.incomplete:
+        return model.completed_by
+    if problem.snapshots and model.network and not any(node.signs for node in model.network.nodes.values()):
+        return "learn_network"
+    if problem.estimated and problem.movies:
+        return "waves"
+    if problem.estimated and (len(problem.measurements) or origin.layers.cells):
+        return "abc" if model.is_random else "fit"
+    return "simulate"
 
 
 def _cells_first(tasks: list[Task], origin: Origin, at: Location) -> list[Task]:

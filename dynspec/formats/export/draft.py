@@ -45,9 +45,3 @@ class Draft:
     def note_solver(self, problem: Problem, target: str) -> None:
         if problem.solver != SolverOptions():
             self.notes.append(f"{target} has no place for the 'solver' settings.")
-
-
-def inert(label: str) -> str:
-    """A label that a spreadsheet will not run as a formula."""
-    is_number = label.lstrip("+-").replace(".", "", 1).isdigit()
-    return f"'{label}" if label.startswith(("=", "+", "-", "@", "\t", "\r")) and not is_number else label

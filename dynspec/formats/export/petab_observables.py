@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy
 
 from dynspec.formats.export.conditions import fits_a_cell
-from dynspec.formats.export.draft import Draft, inert
+from dynspec.formats.export.draft import Draft
 from dynspec.formats.export.formulas import PETAB, Printer, number_text
 from dynspec.formats.export.names import Names
 from dynspec.formats.export.petab_noise import placeholders_by_part
@@ -16,6 +16,7 @@ from dynspec.formats.export.rewriting import (
     overrides_filled_in,
     with_definitions,
 )
+from dynspec.formats.spreadsheets import inert
 from dynspec.problem import Experiment, Expr, Observable, Period, Problem
 from dynspec.problem.errors import Mistakes, listing
 from dynspec.problem.expressions import names_in, symbol

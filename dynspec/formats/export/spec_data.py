@@ -4,12 +4,13 @@ import re
 from collections import ChainMap, defaultdict
 from typing import Any
 
-from dynspec.formats.export.draft import Draft, inert
+from dynspec.formats.export.draft import Draft
 from dynspec.formats.export.formulas import DYNSPEC, Printer, number_text
 from dynspec.formats.export.names import Names
 from dynspec.formats.export.rewriting import overrides_filled_in
 from dynspec.formats.export.yaml_text import Inline
 from dynspec.formats.formula import NAME
+from dynspec.formats.spreadsheets import inert
 from dynspec.formats.tables import is_missing
 from dynspec.problem import Observable, Problem
 from dynspec.problem.expressions import names_in, symbol

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow
 import pyarrow.csv
 
-from dynspec.formats.export.draft import inert
 from dynspec.formats.export.formulas import number_text
 from dynspec.formats.export.yaml_text import Inline, yaml_text
+from dynspec.formats.spreadsheets import inert
 from dynspec.problem import Problem
 from dynspec.problem.wiring import interventions
 
