@@ -227,7 +227,7 @@ def test_mistakes(constant, options, message):
 
 
 def test_an_improper_prior_is_refused(constant):
-    with pytest.raises(dynspec.SpecError, match="'a' has no prior"):
+    with pytest.raises(dynspec.SpecError, match="the prior of 'a' is improper"):
         infer(constant("{a: {bounds: [0, .inf]}}", "a", "normal(1)", [1]))
 
 

@@ -27,8 +27,15 @@ def test_a_fit_of_the_losing_model_is_said_to_be_replaced(line, tmp_path):
 
 
 def test_a_failed_run_says_where_its_finished_tasks_are(line, write, tmp_path, capsys):
-    write("time,y\n0,1.1\n1,0.9\n", "data.csv")
-    out, tasks = str(tmp_path / "run"), "tasks=[fit, {select: {terms: [b]}}]"
+    out, tasks = str(tmp_path / "run"), "tasks=[fit, {profile: {predictions: {root: sqrt(-a)}}}]"
     assert main(["run", str(line), "--out", out, "--workers", "1", "--set", tasks]) == 1
     errors = capsys.readouterr().err
-    assert "too few for the AICc" in errors and f"Finished work is kept in {out}." in errors
+    assert "cannot be profiled" in errors and f"Finished work is kept in {out}." in errors
+
+
+def test_too_few_data_for_aicc_are_refused_before_any_fit(line, write, tmp_path, capsys):
+    write("time,y\n0,1.1\n1,0.9\n", "data.csv")
+    assert main(["validate", str(line), "--set", "tasks=[fit, {select: {terms: [b]}}]"]) == 2
+    assert "too few for the AICc" in capsys.readouterr().err
+    for options in ("{terms: [a, b]}", "{terms: [b], criterion: AIC}"):
+        assert main(["validate", str(line), "--set", f"tasks=[{{select: {options}}}]"]) == 0

@@ -11,7 +11,6 @@ import dynspec
 from dynspec.formats.formula import Scope, parse
 from dynspec.methods.discover import options
 from dynspec.methods.discover.candidate import Candidate
-from dynspec.methods.discover.findings import sum_text
 from dynspec.methods.shared.library import Term
 from tests.tasks import do
 
@@ -68,6 +67,7 @@ def test_every_method_finds_predation(method):
     assert fields["fits"] and not fields["rivals"] and not outcome.doubts
     assert fields["survival"]["prey"]["predator*prey"] > 0.9
     assert 0.002 < fields["term_standard_errors"]["prey"]["predator*prey"] < 0.02
+    assert f"{fields['errors']['test']:.3g} on the test rows" in " ".join(outcome.answer)
     assert fields["errors"]["test"] < 0.2 and fields["prediction_errors"]["many_prey"] < 0.2
 
 
@@ -197,7 +197,7 @@ def test_bad_input_is_located(spec, tmp_path, rows, task, message):
 )
 def test_a_printed_equation_reads_back(coefficients):
     candidate = Candidate({"x": {Term(parse(text, Scope())): each for text, each in coefficients.items()}})
-    printed, meant = parse(sum_text(candidate, "x"), Scope()), candidate.part("x")
+    printed, meant = parse(candidate.sum_text("x"), Scope()), candidate.part("x")
     assert float(printed.subs("x", 0.3)) == pytest.approx(float(meant.subs("x", 0.3)), abs=1e-6)
 
 
@@ -215,7 +215,9 @@ def test_a_missing_extra_gives_one_line(monkeypatch, tmp_path):
 def test_it_says_when_the_data_cannot_tell_candidates_apart(spec):
     frame = table(lambda x, _: -x, [0.1], TIMES / 3)
     outcome = do("discover", spec("{x: unknown}", frame), library={"terms": ["sin(x)", "tanh(x)"]})
-    assert len(outcome.fields["rivals"]) == 1 and "cannot tell 2 candidates apart" in outcome.answer[0]
+    assert len(outcome.fields["rivals"]) == 1
+    said = " ".join([*outcome.answer, *outcome.doubts])
+    assert said.count("cannot tell") == said.count(f"As good: the same {outcome.fields['rivals'][0]}.") == 1
 
 
 def test_later_tasks_and_the_written_spec_take_the_winner(tmp_path):

@@ -9,7 +9,6 @@ import pytest
 import dynspec
 from dynspec.formats.formula import Scope, parse
 from dynspec.methods.discover.candidate import Candidate
-from dynspec.methods.discover.findings import sum_text
 from dynspec.methods.shared.library import Term
 from dynspec.problem import Parameter
 from tests.tasks import do
@@ -48,7 +47,7 @@ def test_the_figures_show_stated_sds_and_the_range_of_rivals(outcome):
 @pytest.mark.parametrize(("value", "shown"), [(2.01503, "2.015"), (3e-7, "3e-07"), (-2.0, "(-2)")])
 def test_a_hill_term_shows_its_half_saturation_constant(value, shown):
     term = Term(parse("x^2/(K^2 + x^2)", Scope()), {"K": Parameter(1.0)})
-    assert sum_text(Candidate({"x": {term: 3.0}}, {"K": value}), "x") == f"3*x^2/({shown}^2 + x^2)"
+    assert Candidate({"x": {term: 3.0}}, {"K": value}).sum_text("x") == f"3*x^2/({shown}^2 + x^2)"
 
 
 def test_cells_says_why_cells_are_left_out_and_that_nothing_is_held_out(write, tmp_path):

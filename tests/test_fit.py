@@ -266,3 +266,28 @@ def test_to_pypesto_serves_pypesto_scripts():
     result = pypesto.optimize.minimize(converted, n_starts=4, progress_bar=False)
     expected = do("fit", SPECS / "influenza.yaml", starts=2).fields
     assert result.optimize_result.fval[0] == pytest.approx(expected["nllh"] - expected["log_prior"], abs=1e-3)
+
+
+def test_residuals_at_one_time_stand_apart_by_experiment(write):
+    write("experiment,time,y\nlow,1,1.1\nlow,1,0.9\nhigh,1,2.1\n", "data.csv")
+    path = write("""
+        model: {states: {x: 0}, odes: {x: k * dose}}
+        parameters: {k: {bounds: [0.1, 10]}, dose: 1}
+        observables: {y: {formula: x, noise: normal(0.1)}}
+        experiments: {low: {set: {dose: 1}}, high: {set: {dose: 2}}}
+        data: data.csv
+    """)
+    panel = do("fit", path, starts=1).plots["residuals"].draw().axes[0]
+    assert [label.get_text() for label in panel.get_xticklabels()] == ["low", "high"]
+    assert list(np.round(panel.lines[-1].get_xdata())) == [0, 0, 1]
+
+
+def test_errors_are_given_by_split(write):
+    write("time,y,split\n0,1,train\n1,3,train\n2,6,test\n", "data.csv")
+    path = write("""
+        model: {states: {x: a}, odes: {x: 0}}
+        parameters: {a: {bounds: [0, 10]}}
+        observables: {y: {formula: x, noise: normal(1)}}
+        data: data.csv
+    """)
+    assert do("fit", path, starts=1).fields["errors"] == pytest.approx({"train": 1, "test": 4}, rel=1e-4)

@@ -171,6 +171,13 @@ def test_a_field_that_blows_up_is_a_rejected_point(linear):
     assert 0 < fields["failed"] < fields["simulations"]
 
 
+@pytest.mark.parametrize(("count", "caution"), [(0, "nothing shows"), (1, "patterns differ")])
+def test_few_reconstructions_still_caution_of_a_wrong_model(linear, count, caution):
+    path = linear(30 * linear_movie(1, 120, 200), 1)
+    outcome = do("waves", path, stages=[{"starts": 1, "max_simulations": 1}], reconstructions=count)
+    assert caution in " ".join(outcome.doubts)
+
+
 def test_abc_compares_features(linear):
     text = LINEAR.replace("{bounds: [0.01, 3], value: 0.1}", "0.25", 1).replace("{bounds: [0.01, 3]}", "0.3")
     outcome = do("abc", linear(linear_movie(1, 60, 100), 1, text), population=40, max_simulations=500)

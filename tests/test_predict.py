@@ -228,3 +228,10 @@ def test_langevin_trajectories_that_were_held_at_0_are_doubted(write, count, is_
         """)
     outcome = perform("predict", path, variables=["A", "2 * A"], times=[3], draws=100)
     assert ("of 100 trajectories a count or a rate had to be held at 0" in doubts(outcome)) == is_doubted
+
+
+def test_without_noise_there_are_no_columns_of_measurements(write):
+    path = write("model: {states: {x: 1}, odes: {x: -k * x}}\nparameters: {k: {bounds: [1, 2]}}")
+    tables = perform("predict", path, draws=100).tables
+    assert list(tables["last"]) == ["experiment", "variable", "time", "median", "low", "high"]
+    assert not tables["predictions"].isna().any().any()

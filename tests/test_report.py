@@ -11,7 +11,9 @@ from running import SPEC, THEN_SIMULATE, study
 
 import dynspec
 from dynspec.cli import main
-from dynspec.problem import Model
+from dynspec.problem import TIME, Model
+from dynspec.problem.written import as_written
+from dynspec.runs.report.model import describe
 from dynspec.runs.report.page import write_report
 
 MARKUP = '<img src=x.png onerror="window.ran=1"></table><script>window.ran=1</script>&amp;'
@@ -110,3 +112,19 @@ def test_the_report_is_written_anew_from_the_folder_alone(marked_up, tmp_path):
     assert main(["report", str(folder)]) == 0
     assert (folder / "report.html").read_bytes() == marked_up.report.read_bytes()
     assert main(["report", str(tmp_path)]) == 2
+
+
+def test_a_report_uses_the_names_of_the_spec(write):
+    write("time,u\n0,1\n2,5\n", "u.csv")
+    problem = dynspec.load(
+        write("""
+        model: {states: {x: 0}, odes: {x: R * u - x}, inputs: {u: u.csv}}
+        parameters: {R: 1}
+        experiments: {pulse: {schedule: [{at: 1, set: {R: 3}, duration: 2}]}}
+        """)
+    ).symbolic
+    assert {"R_now", "u_slope"} <= problem.model.constants.keys()
+    page = repr(describe(problem))
+    assert "R as given" in page and not any(name in page for name in ("now", "level", "slope", "since"))
+    first = as_written(problem).experiments["pulse"].periods[0].changes["u"]
+    assert float(first.subs(TIME, 1.5)) == 4

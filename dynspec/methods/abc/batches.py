@@ -9,9 +9,10 @@ import numpy as np
 
 from dynspec.methods.abc.acceptance import Tempered, Within
 from dynspec.methods.abc.models import Models
-from dynspec.methods.abc.particles import Particles, encoded
+from dynspec.methods.abc.particles import Particles
 from dynspec.methods.abc.proposal import Proposal
 from dynspec.methods.base import UnitResult
+from dynspec.methods.shared.packing import packed
 
 _MOST_VALUES = 1 << 20  # simulated at a time
 _GLANCE = 0.05  # seconds between looks at the clock, if simulations are shorter
@@ -49,7 +50,7 @@ def run_batch(batches: Batches, unit: int, generator: np.random.Generator) -> Un
         )
         count, failed, cause = piece.stop, failed + int(outputs.failed.sum()), cause or outputs.cause
     kept = {"accepted": accepted, "recorded": recorded} if count else {}
-    found: UnitResult = {name: encoded(Particles.joined(parts).table) for name, parts in kept.items()}
+    found: UnitResult = {name: packed(Particles.joined(parts).table) for name, parts in kept.items()}
     return found | {"simulations": count, "failed": failed, "cause": cause}
 
 

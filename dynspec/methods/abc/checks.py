@@ -14,8 +14,10 @@ from dynspec.methods.abc.batches import pieces
 from dynspec.methods.abc.budget import Budget
 from dynspec.methods.abc.inference import Inference
 from dynspec.methods.abc.models import Model
-from dynspec.methods.abc.particles import decoded, encoded
 from dynspec.methods.base import Executor, UnitResult
+from dynspec.methods.posterior.draws import resample
+from dynspec.methods.shared.frames import row_keys
+from dynspec.methods.shared.packing import packed, unpacked
 from dynspec.problem import Measurements
 from dynspec.problem.expressions import names_in
 
@@ -57,27 +59,20 @@ class Check:
 
     def table(self) -> pandas.DataFrame:
         rows = self.rows
-        columns = {
-            "experiment": rows.experiment,
-            "observable": rows.observable,
-            "time": rows.time,
-            **rows.labels,
-        }
         below = ((self.values < rows.value).mean(axis=0) + (self.values <= rows.value).mean(axis=0)) / 2
         bands = dict(zip(("q05", "q50", "q95"), self.bands, strict=True))
         return pandas.DataFrame(
-            columns | {"measured": rows.value, **bands, "share_below": below, "far": self.far}
+            row_keys(rows) | {"measured": rows.value, **bands, "share_below": below, "far": self.far}
         )
 
 
 def predictive_check(found: Inference, budget: Budget, executor: Executor) -> Check:
     problem, own = found.models.each[found.best].problem, found.particles(found.best)
-    steps = (np.arange(budget.checks) + 0.5) / max(budget.checks, 1)
-    chosen = np.minimum(np.searchsorted(np.cumsum(own.weights), steps), len(own) - 1)
+    chosen = resample(own.weights, budget.checks)
     shared = (Model(problem, problem.measurements), own.points[chosen], budget.end)
     stage = f"check of {found.last.stage}: {budget.checks} of {len(found.last.particles)} particles"
     results = executor.map(stage, _draw, shared, range(math.ceil(budget.checks / _BATCH)))
-    values = np.vstack([np.empty((0, len(problem.measurements))), *(decoded(r["values"]) for r in results)])
+    values = np.vstack([np.empty((0, len(problem.measurements))), *(unpacked(r["values"]) for r in results)])
     simulations = sum(result["simulations"] for result in results)
     along = problem.model.external.outputs if problem.model.external else {}
     axes = {
@@ -100,4 +95,4 @@ def _draw(shared: tuple[Model, Floats, float], unit: int, generator: np.random.G
         outputs = model.simulate(points[piece], generator, exact=False)
         values.append(outputs.data[~outputs.failed])
         count, clipped = piece.stop, clipped + outputs.clipped
-    return {"values": encoded(np.vstack(values)), "simulations": count, "clipped": clipped.tolist()}
+    return {"values": packed(np.vstack(values)), "simulations": count, "clipped": clipped.tolist()}

@@ -5,24 +5,26 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from dynspec.engines.native import Ints
 from dynspec.methods.abc.checks import Check
 from dynspec.methods.abc.inference import Inference
 from dynspec.methods.abc.learning import Learned
 from dynspec.methods.base import Plot
-from dynspec.methods.posterior.figures import spans_decades
+from dynspec.methods.posterior.figures import on_log_axes
 from dynspec.methods.posterior.summary import quantiles
 from dynspec.methods.shared.drawing import (
     COLOURS,
     MOST_PANELS,
     MUTED,
     add_legend,
+    draw_band,
     literal,
     make_logarithmic,
     name_panel,
     panels,
+    spans_decades,
+    whole_ticks,
 )
 from dynspec.problem.grouping import rows_by
 
@@ -56,7 +58,7 @@ def plots(found: Inference, check: Check | None) -> dict[str, Plot]:
 
 
 def _by_generation(panel: Any, found: Inference, title: str, y: str) -> None:
-    panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    whole_ticks(panel)
     if found.learned:
         panel.axvline(found.learned.generation + 0.5, color=MUTED, linestyle=":", label="regression trained")
     name_panel(panel, title, "generation", y)
@@ -95,12 +97,12 @@ def _narrowing(found: Inference) -> Figure:
     marks = np.array([quantiles(draws, (0.05, 0.25, 0.5, 0.75, 0.95)) for draws in known.values()])
     numbers, first = list(known), next(iter(known.values()))
     figure, axes = panels(min(len(first.names), MOST_PANELS))
-    for column, (panel, is_wide) in enumerate(zip(axes, spans_decades(first), strict=False)):
+    for column, (panel, is_wide) in enumerate(zip(axes, on_log_axes(first), strict=False)):
         low, lower, median, upper, high = marks[:, :, column].T
         for bottom, top in ((low, high), (lower, upper)):
-            panel.fill_between(numbers, bottom, top, color=COLOURS[0], alpha=0.25, linewidth=0)
+            draw_band(panel, numbers, bottom, top, COLOURS[0])
         panel.plot(numbers, median, color=COLOURS[0], marker="o", markersize=3)
-        if is_wide and high.max() > 30 * low.min():
+        if is_wide and spans_decades(low.min(), high.max()):
             make_logarithmic(panel, "y")
         _by_generation(panel, found, "", first.names[column])
     return figure
@@ -123,11 +125,11 @@ def _draw_series(panel: Any, check: Check, rows: Ints) -> None:
     if not np.isfinite(places).all() or places[0] == places[-1]:
         places = np.arange(1, len(rows) + 1, dtype=np.float64)
         panel.set_xlabel("measurement")
-        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        whole_ticks(panel)
         panel.vlines(places, low, high, color=COLOURS[0], alpha=0.3, linewidth=6, label="90% interval")
         panel.plot(places, median, "_", color=COLOURS[0], label="median")
     else:
-        panel.fill_between(places, low, high, color=COLOURS[0], alpha=0.25, linewidth=0, label="90% interval")
+        draw_band(panel, places, low, high, COLOURS[0], label="90% interval")
         panel.plot(places, median, color=COLOURS[0], label="median")
     for chosen, colour, label in ((~far, "black", "data"), (far, COLOURS[1], "data far outside")):
         if chosen.any():

@@ -8,7 +8,8 @@ from dynspec.methods.abc.checks import Check
 from dynspec.methods.abc.inference import Inference
 from dynspec.methods.abc.options import AbcOptions, without_noise
 from dynspec.methods.forward.paths import clipping_doubt
-from dynspec.methods.posterior.summary import quantiles
+from dynspec.methods.posterior.summary import quantiles, summarise
+from dynspec.methods.shared.wording import counted, medians
 from dynspec.problem.errors import listing
 
 _FEWEST_EFFECTIVE = 100
@@ -19,7 +20,7 @@ _MOST_OUTLIERS = 1 / 3  # of the data; if more are missed, the model is what is 
 
 def answer(found: Inference, simulations: int, failed: int, check: Check | None) -> list[str]:
     last = found.last
-    effort = f"{len(found.generations)} generation{'s' * (len(found.generations) > 1)} and {simulations:,} simulations"
+    effort = f"{counted(len(found.generations), 'generation')} and {simulations:,} simulations"
     if found.is_tempered:
         sentences = [
             f"There is no posterior yet: after {effort}, the temperature is {last.level:.3g}, not 1."
@@ -105,9 +106,7 @@ def _about_variants(found: Inference) -> str:
 def _about_the_best(found: Inference) -> Iterator[str]:
     name = found.models.names[found.best]
     if draws := found.draws(found.best):
-        columns = zip(draws.names, *quantiles(draws, (0.5, 0.05, 0.95)), strict=True)
-        values = listing(("{} = {:.4g} ({:.4g} to {:.4g})".format(*each) for each in columns), 6)
-        yield f"In '{name}', the medians and 90% intervals are {values}."
+        yield f"In '{name}', the medians and 90% intervals are {medians(summarise(draws))}."
     yield f"The posterior, the predictive check and any later tasks are of '{name}' alone."
 
 

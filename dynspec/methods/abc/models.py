@@ -21,9 +21,9 @@ from dynspec.methods.abc.options import SummarySpec
 from dynspec.methods.abc.summaries import Summary
 from dynspec.methods.fields.statistics import FeatureModel, FeatureProblem
 from dynspec.methods.forward.model import ForwardModel
+from dynspec.methods.posterior.draws import prior_quantiles
 from dynspec.methods.shared.splits import training
 from dynspec.problem import Measurements, Problem
-from dynspec.problem.priors import Prior
 
 _LAST_SHARE = 1 - 2.0**-53
 _resident = threading.local()  # a worker's compiled models; the threads of a Dask worker must not share them
@@ -56,8 +56,7 @@ class Model:
         shares = ndtr(points).clip(np.finfo(float).tiny, _LAST_SHARE)
         values = np.empty((len(points), len(self.names)))
         for index, each in enumerate(self.problem.estimated.values()):
-            prior, bounds = each.prior or Prior("uniform", (each.lower, each.upper)), (each.lower, each.upper)
-            values[:, index] = np.clip(prior.quantiles(shares[:, index], *bounds), *bounds)
+            values[:, index] = prior_quantiles(each, shares[:, index])
         return values
 
     def simulate(self, points: Floats, generator: np.random.Generator, exact: bool) -> Outputs:

@@ -1,25 +1,17 @@
 """Particles in columns, and the generations that they form."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from dynspec.engines.native import Floats, Ints
+from dynspec.methods.posterior.draws import kish_size
 
 _MODEL, _NUMBER, _SCORE, _LOG_WEIGHT, _POINT = range(5)
-
-
-def encoded(table: Floats) -> tuple[int, str]:
-    """For a checkpoint. As a list of numbers it would take many times the memory and the time."""
-    return table.shape[1], base64.b64encode(table.astype("<f8").tobytes()).decode()
-
-
-def decoded(table: Sequence[Any]) -> Floats:
-    return np.frombuffer(base64.b64decode(table[1]), "<f8").reshape(-1, table[0])
 
 
 @dataclass(frozen=True)
@@ -73,12 +65,11 @@ class Particles:
     @cached_property
     def weights(self) -> Floats:
         """They sum to 1."""
-        weights = np.exp(self.log_weights - self.log_weights.max())
-        return weights / weights.sum()
+        return softmax(self.log_weights)
 
     @property
     def ess(self) -> float:
-        return float(1 / (self.weights @ self.weights)) if len(self) else 0.0
+        return kish_size(self.weights) if len(self) else 0.0
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynspec.engines.native import Floats, Ints
+from dynspec.methods.posterior.draws import kish_size, resample
 
 _MOST_CENTRES = 2000  # a density costs a term for each
 _BLOCK = 1 << 16  # terms at a time
@@ -45,14 +46,13 @@ class Kernel(Standard):
         spared = min(max(int(math.sqrt(count)), 2 * self.dimension), count)
         weights = np.minimum(weights, max(np.sort(weights)[-spared], np.finfo(float).tiny)) + 1e-300
         weights = weights / weights.sum()
-        effective = 1 / (weights @ weights)
+        effective = kish_size(weights)
         self.mean, self.wide_share, self.freedom = weights @ points, wide_share, self.dimension + 4
         covariance = np.atleast_2d(np.cov(points, aweights=weights, rowvar=False))
         self.factor = np.linalg.cholesky(covariance + np.diag(1e-9 * np.diag(covariance) + _NARROWEST**2))
         self.bandwidth = (4 / effective / (self.dimension + 2)) ** (1 / (self.dimension + 4))  # Silverman's
         if count > _MOST_CENTRES:
-            steps = (np.arange(_MOST_CENTRES) + 0.5) / _MOST_CENTRES
-            points = points[np.searchsorted(np.cumsum(weights), steps)]
+            points = points[resample(weights, _MOST_CENTRES)]
             weights = np.full(_MOST_CENTRES, 1 / _MOST_CENTRES)
         self.centres, self.weights = self._whitened(points), weights
 

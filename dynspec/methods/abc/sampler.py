@@ -16,9 +16,10 @@ from dynspec.methods.abc.budget import Budget
 from dynspec.methods.abc.history import generations_with_data
 from dynspec.methods.abc.models import Models
 from dynspec.methods.abc.options import AbcOptions
-from dynspec.methods.abc.particles import Generation, Particles, decoded
+from dynspec.methods.abc.particles import Generation, Particles
 from dynspec.methods.abc.proposal import Kernel, Proposal, Standard
 from dynspec.methods.base import Executor, UnitResult
+from dynspec.methods.shared.packing import unpacked
 from dynspec.problem import RunError
 
 _EVEN_SHARE = 0.3  # of the proposals, spread evenly over the models, so that none dies out for good
@@ -170,7 +171,7 @@ class BatchSampler(pyabc.sampler.Sampler):
         return Generation(stage, rule.level, particles, proposals, simulations, failed, cause, seconds)
 
     def _particles(self, table: Any) -> Particles:
-        return Particles(decoded(table), max(self.models.dimensions))
+        return Particles(unpacked(table), max(self.models.dimensions))
 
     def _size(self, expected: float) -> int:
         """It follows from earlier results alone, and never from the clock or the number of workers."""

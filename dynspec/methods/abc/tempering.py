@@ -12,6 +12,7 @@ from scipy.special import softmax
 from dynspec.methods.abc.acceptance import Tempered
 from dynspec.methods.abc.particles import Generation
 from dynspec.methods.abc.sampler import BatchSampler
+from dynspec.methods.posterior.draws import kish_size
 
 _TARGET_RATE = 0.3
 # The share of the ESS that a lower normalisation must be expected to leave: more while particles come cheap
@@ -53,7 +54,7 @@ class Acceptor(pyabc.StochasticAcceptor):
         largest, particles = float(self.pdf_norms[t]), last.particles
         log_shares = particles.log_weights + (particles.scores - largest) * (1 / temperature - 1 / last.level)
         shares = softmax(log_shares)  # of the last particles, under the next target
-        if 1 / (shares @ shares) < _FEWEST_TO_JUDGE:
+        if kish_size(shares) < _FEWEST_TO_JUDGE:
             return Tempered(temperature, largest)
         factors = np.exp(np.maximum((particles.scores - largest) / temperature + _REDUCTIONS[:, None], 0.0))
         kept = _KEPT_IF_CHEAP if last.acceptance > _TARGET_RATE else _KEPT_IF_DEAR

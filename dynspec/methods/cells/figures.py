@@ -6,7 +6,16 @@ from matplotlib.figure import Figure
 
 from dynspec.formats.cells.base import Floats
 from dynspec.methods.base import UnitResult
-from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PANELS,
+    add_legend,
+    colour_of,
+    draw_band,
+    literal,
+    name_panel,
+    panels,
+)
 
 
 def draw_proportions(table: pandas.DataFrame, axis: str) -> Figure:
@@ -15,11 +24,9 @@ def draw_proportions(table: pandas.DataFrame, axis: str) -> Figure:
     figure, axes = panels(len(samples))
     for (sample, rows), on in zip(samples, axes, strict=True):
         for index, state in enumerate(states):
-            own, colour = rows[rows["state"] == state], COLOURS[index % len(COLOURS)]
+            own, colour = rows[rows["state"] == state], colour_of(index)
             time, value, sd, split = (own[name].to_numpy() for name in ("time", "proportion", "sd", "split"))
-            on.fill_between(
-                time, (value - sd).clip(0), (value + sd).clip(max=1), color=colour, alpha=0.2, lw=0
-            )
+            draw_band(on, time, (value - sd).clip(0), (value + sd).clip(max=1), colour)
             on.plot(time, value, color=colour, linewidth=1.2, label=literal(state))
             faces = np.where(split == "test", "white", colour)
             on.scatter(time, value, 14, facecolors=faces, edgecolors=colour, zorder=3)
@@ -34,7 +41,7 @@ def draw_map(found: UnitResult, states: list[str]) -> Figure:
     style = {"s": np.clip(8000 / len(plane), 0.5, 12), "linewidths": 0, "rasterized": True}
     for index, state in enumerate(states):
         own = plane[np.array(found["state"]) == index]
-        by_state.scatter(*own.T, color=COLOURS[index % len(COLOURS)], label=literal(state), **style)
+        by_state.scatter(*own.T, color=colour_of(index), label=literal(state), **style)
     by_time.scatter(*plane.T, c=np.median(found["pseudotimes"], axis=1), **style)
     by_time.scatter(*plane[found["roots"]].T, marker="x", s=20, color=COLOURS[1], linewidths=1, label="roots")
     for on, title in ((by_state, "state"), (by_time, "pseudotime, from dark to light")):

@@ -14,7 +14,7 @@ from dynspec.methods.cells.figures import draw_map, draw_proportions
 from dynspec.methods.cells.options import CellsOptions
 from dynspec.methods.cells.preparation import Prepared
 from dynspec.methods.cells.result import CellsResult
-from dynspec.methods.shared.frames import with_distinct_columns
+from dynspec.methods.cells.tables import cell_table, proportions, wide
 from dynspec.problem.errors import listing
 
 _FEW_CELLS = 10  # in a bin
@@ -41,7 +41,7 @@ def run(options: CellsOptions, context: Context) -> Outcome:
             prepared.problem_with(entries), name=context.problem.name, solver=context.problem.solver
         )
     only = next(iter((problem or context.problem).experiments))
-    table = pandas.concat([_proportions(entry, only) for entry in entries], ignore_index=True)
+    table = pandas.concat([proportions(entry, only) for entry in entries], ignore_index=True)
     result = _result(entries, table)
     used, bins = sum(result.cells.values()), table.drop_duplicates(["experiment", "time"])
     answer = [
@@ -61,10 +61,10 @@ def run(options: CellsOptions, context: Context) -> Outcome:
         for entry in entries
         if (start := entry.spec.test_from) is not None and (last := entry.proportions()[1].max()) < start
     ]
-    tables = {"proportions": _wide(table)}
+    tables = {"proportions": wide(table)}
     if waiting:
         tables["cells"] = pandas.concat(
-            [_cell_table(entries[index], only) for index in waiting], ignore_index=True
+            [cell_table(entries[index], only) for index in waiting], ignore_index=True
         )
     caption = "The proportion of each state, with one sd to either side. Open circles are held out."
     axis = " or ".join(dict.fromkeys(entry.spec.time for entry in entries))
@@ -115,48 +115,6 @@ def _reasons_left_out(entries: list[CellEntry]) -> str:
         reasons[stateless] += int((lost & ~has_state).sum())
         reasons["had no pseudotime"] += int((lost & has_state).sum())
     return listing(f"{count:,} {reason}" for reason, count in reasons.items() if count)
-
-
-def _proportions(entry: CellEntry, only: str) -> pandas.DataFrame:
-    found, times, is_test = entry.proportions()
-    rows = np.repeat(np.arange(len(times)), len(found.states))
-    return pandas.DataFrame(
-        {
-            "experiment": np.where(found.samples == "", only, found.samples)[rows],
-            "time": times[rows],
-            "cells": found.sizes[rows],
-            "state": np.tile(found.states, len(times)),
-            "proportion": found.values.ravel(),
-            "sd": found.sds.ravel(),
-            "split": np.where(is_test, "test", "train")[rows],
-        }
-    )
-
-
-def _wide(table: pandas.DataFrame) -> pandas.DataFrame:
-    keys = ["experiment", "time", "split", "cells"]
-    wide = table.set_index([*keys, table.groupby([*keys, "state"]).cumcount(), "state"]).unstack(sort=False)
-    columns = [
-        wide[kind, state].rename(state + suffix)
-        for kind, suffix in (("proportion", ""), ("sd", "_sd"))  # a narrow terminal cuts off the last
-        for state in table["state"].unique()
-    ]
-    return with_distinct_columns(
-        pandas.concat(columns, axis=1).droplevel(-1).reset_index(allow_duplicates=True)
-    )
-
-
-def _cell_table(entry: CellEntry, only: str) -> pandas.DataFrame:
-    """It loads back as `data`, with `cells: true`."""
-    assert entry.cells is not None
-    cells = entry.cells
-    columns = {
-        "cell": cells.names,
-        "experiment": np.where(cells.samples == "", only, cells.samples),
-        "state": np.array([*cells.states, ""])[cells.state],
-    }
-    roots = {f"pseudotime_{number}": each for number, each in enumerate(cells.pseudotimes.T, 1)}
-    return pandas.DataFrame(columns | roots)
 
 
 def _result(entries: list[CellEntry], table: pandas.DataFrame) -> CellsResult:

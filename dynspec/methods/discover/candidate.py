@@ -1,16 +1,17 @@
 """What discovery searches, and what it finds."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import sympy
 
-from dynspec.methods.discover.series import Floats, Series
+from dynspec.methods.discover.series import Floats
 from dynspec.methods.shared.library import Term
+from dynspec.methods.shared.wording import sum_text
 from dynspec.problem import Expr, Problem
+from dynspec.problem.errors import listing
 from dynspec.problem.expressions import number, substitute
 
 PerTerm = Mapping[str, Mapping[Term, float]]  # by state, then by term
@@ -70,16 +71,27 @@ class Candidate:
     def structure(self) -> frozenset[tuple[str, Term]]:
         return frozenset((state, term) for state, terms in self.terms.items() for term in terms)
 
+    def sum_text(self, state: str, known: str = "") -> str:
+        """`known`, with this state's terms added to it."""
+        return sum_text(
+            ((c, term.factor(self.constants)) for term, c in self.terms.get(state, {}).items()), known
+        )
+
+    def changes_from(self, best: "Candidate") -> str:
+        """As in "with x^2 in x'; without y in y'"."""
+        parts = []
+        for word, has, lacks in (("with", self, best), ("without", best, self)):
+            own = ((state, term) for state, terms in has.terms.items() for term in terms)
+            if names := [f"{term.text()} in {s}'" for s, term in own if (s, term) not in lacks.structure]:
+                parts.append(f"{word} {listing(names, 6)}")
+        return "; ".join(parts)
+
     def part(self, state: str) -> Expr:
         """What stands for `unknown` in a state's equation, in numbers."""
         terms = self.terms.get(state, {})
         values = {name: each.nominal for term in terms for name, each in term.constants.items()}
         constants = {name: number(value) for name, value in (values | dict(self.constants)).items()}
         return sympy.Add(*(number(c) * substitute(term.formula, constants) for term, c in terms.items()))
-
-
-# What each method offers. It is given the rows of all splits, and fits those of "train" only.
-Propose = Callable[[Equations, Series, np.random.Generator], list[Candidate]]
 
 
 @dataclass(frozen=True)
@@ -112,5 +124,5 @@ class Refinement:
     courses: Sequence[Course]
     rivals: int  # how many of the next candidates the data cannot tell from the best
     fits: bool  # whether the best candidate leaves little but noise
-    doubts: Sequence[str]  # sentences: on rivals, misfit, and a search that did not finish
+    doubts: Sequence[str]  # sentences: on misfit, and on a search that did not finish
     choices: Mapping[str, str]  # as in `Outcome`

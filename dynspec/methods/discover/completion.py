@@ -13,8 +13,8 @@ from dynspec.formats.export.spec import write_spec
 from dynspec.formats.formula import NAME
 from dynspec.methods.discover.candidate import Candidate, Course, Scatter
 from dynspec.methods.discover.initial import initial_parameters, is_unbounded
-from dynspec.methods.discover.options import vocabulary
 from dynspec.methods.discover.series import Series
+from dynspec.methods.shared.library import vocabulary
 from dynspec.methods.shared.splits import training
 from dynspec.problem import Experiment, Expr, Noise, Parameter, Problem
 from dynspec.problem.expressions import substitute, symbol

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from dynspec.methods.base import Plot
 from dynspec.methods.discover.candidate import Course
 from dynspec.methods.discover.completion import experiment_names
-from dynspec.methods.discover.findings import MOST_CANDIDATES, Discovery, survival_table
+from dynspec.methods.discover.discovery import MOST_CANDIDATES, Discovery
+from dynspec.methods.discover.tables import survival_table
 from dynspec.methods.shared.drawing import (
     COLOURS,
     MOST_PANELS,
@@ -21,6 +22,7 @@ from dynspec.methods.shared.drawing import (
     make_logarithmic,
     name_panel,
     panels,
+    whole_ticks,
 )
 
 _STYLES = {"test": (COLOURS[1], "s"), "validation": (COLOURS[3], "^"), "train": (COLOURS[0], "o")}
@@ -115,7 +117,7 @@ def _evidence(discovery: Discovery) -> Figure:
         xlim=(sizes.min() - 0.6, sizes.max() + 0.6),
         ylim=(0, max(10, 1.5 * gaps[np.isfinite(gaps)].max(initial=0))),
     )
-    axes[0].locator_params(axis="x", integer=True)
+    whole_ticks(axes[0])
     name_panel(axes[0], "Candidates", "terms", "criterion, above the best")
     if len(survival):
         bars, rows = axes[1], np.arange(len(survival))

@@ -2,7 +2,6 @@
 
 # ruff: noqa: RUF012  (pydantic copies each default)
 
-from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Annotated, Literal
 
@@ -13,11 +12,10 @@ from dynspec.formats.sections import Number, Positive
 from dynspec.methods.base import Flaws
 from dynspec.methods.shared import library
 from dynspec.methods.shared.flaws import NO_UNKNOWN, missing_data, under
-from dynspec.methods.shared.library import OR_ONE, Library, LibraryEntry, Vocabulary
+from dynspec.methods.shared.library import OR_ONE, Library, LibraryEntry, Vocabulary, vocabulary
 from dynspec.methods.shared.options import Options
 from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
-from dynspec.problem.rewriting import names_used
 
 NEURAL = ("hybrid", "network")
 BLIND = ("network", "blind_differences", "weak")  # they make no use of the known terms
@@ -64,18 +62,6 @@ class DiscoverOptions(Options):
     """
     network: NetworkOptions = Field(default_factory=NetworkOptions)
     """The training of the methods `hybrid` and `network`."""
-
-
-def vocabulary(problem: Problem, sizes: Mapping[str, float] | None = None) -> Vocabulary:
-    """An estimated parameter that nothing else uses is a constant inside the terms that name it."""
-    model, used = problem.model, names_used(problem)
-    return Vocabulary(
-        equations=model.incomplete,
-        variables=list(model.states),
-        names={*model.definitions, *model.constants, *problem.parameters},
-        constants={name: each for name, each in problem.estimated.items() if name not in used},
-        sizes=sizes or {},
-    )
 
 
 def flaws(options: DiscoverOptions, problem: Problem) -> Flaws:

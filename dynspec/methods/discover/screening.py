@@ -8,11 +8,11 @@ import numpy as np
 
 from dynspec.methods.base import Flaws
 from dynspec.methods.discover.candidate import Equations
-from dynspec.methods.discover.options import DiscoverOptions, vocabulary
+from dynspec.methods.discover.options import DiscoverOptions
 from dynspec.methods.discover.paper.field import Field
 from dynspec.methods.discover.series import Floats, Series
 from dynspec.methods.shared import library
-from dynspec.methods.shared.library import LibraryEntry, Term
+from dynspec.methods.shared.library import LibraryEntry, Term, vocabulary
 from dynspec.problem import Problem, SpecError
 from dynspec.problem.errors import bad_input, listing
 
@@ -30,7 +30,7 @@ def data_flaws(options: DiscoverOptions, problem: Problem) -> Flaws:
     except SpecError as error:
         yield from (((), each.message, each.remedy) for each in error.mistakes)
         return
-    words = vocabulary(problem, dict(zip(series.states, series.sizes, strict=True)))
+    words = vocabulary(problem, series.typical)
     for state, terms in library.lower(options.library, words).items():
         points = sum(len(np.unique(each.times)) for each in series.trajectories)
         if points < max(_FEWEST_TIMES, len(terms) / 2):

@@ -76,6 +76,11 @@ class Series:
         """The rows of all trajectories."""
         return np.concatenate([np.empty((0, len(self.states))), *(each.values for each in self.trajectories)])
 
+    @property
+    def typical(self) -> dict[str, float]:
+        """The `sizes` of the training rows, by state."""
+        return dict(zip(self.states, self.only("train").sizes.tolist(), strict=True))
+
     @cached_property
     def sizes(self) -> Floats:
         """The root mean square of each state; 1 for one that is never measured, or always zero."""

@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas
 
 from dynspec.methods.base import Context, Executor, Outcome
 from dynspec.methods.discover import findings, refine
 from dynspec.methods.discover.candidate import Equations
 from dynspec.methods.discover.completion import complete, spec_files
+from dynspec.methods.discover.discovery import Discovery, result
 from dynspec.methods.discover.figures import plots
 from dynspec.methods.discover.holdout import with_test
 from dynspec.methods.discover.initial import from_first_times
-from dynspec.methods.discover.options import DiscoverOptions, vocabulary
+from dynspec.methods.discover.options import DiscoverOptions
 from dynspec.methods.discover.proposal import Proposal
 from dynspec.methods.discover.screening import screen
 from dynspec.methods.discover.series import Series
+from dynspec.methods.discover.tables import tables
 from dynspec.methods.discover.unrefined import unrefined
 from dynspec.methods.shared import library
+from dynspec.methods.shared.library import vocabulary
 from dynspec.problem import Problem
 
 
@@ -33,14 +35,14 @@ def run(options: DiscoverOptions, context: Context) -> Outcome:
         replace(each, terms={s: each.terms.get(s, {}) for s in equations.library})
         for each in found.candidates
     ]
-    discovery = findings.Discovery(equations, series, replace(found, candidates=ranked))
+    discovery = Discovery(equations, series, replace(found, candidates=ranked))
     whole = complete(equations.problem, series, discovery.best, found.courses, found.noise)
     networks = {"networks": pandas.DataFrame(proposal.networks)} if proposal.networks else {}
     return Outcome(
-        fields=findings.result(discovery).model_dump(),
+        fields=result(discovery).model_dump(),
         answer=list(findings.answer(discovery)),
         doubts=list(dict.fromkeys([*found.doubts, *findings.doubts(discovery), *cautions, *series.notes])),
-        tables=findings.tables(discovery) | networks,
+        tables=tables(discovery) | networks,
         plots=plots(discovery),
         choices={**proposal.choices, **found.choices},
         problem=whole,
@@ -53,15 +55,14 @@ def prepare(options: DiscoverOptions, problem: Problem) -> tuple[Equations, Seri
     """What every method works on, and sentences on what is amiss with it."""
     problem = from_first_times(with_test(problem, options.holdout))
     series = Series.of(problem)
-    sizes = dict(zip(series.states, series.only("train").sizes.tolist(), strict=True))
-    offered = Equations(problem, library.lower(options.library, vocabulary(problem, sizes)))
+    offered = Equations(problem, library.lower(options.library, vocabulary(problem, series.typical)))
     equations, cautions = screen(offered, series)
     return equations, series, cautions
 
 
 def propose(equations: Equations, series: Series, options: DiscoverOptions, executor: Executor) -> Proposal:
     if options.method == "integral":
-        candidates = refine.propose(equations, series, np.random.default_rng(0))  # nothing in it is random
+        candidates = refine.propose(equations, series)
         return Proposal(candidates, candidates)
     from dynspec.methods.discover.paper.procedure import propose as by_the_paper
 

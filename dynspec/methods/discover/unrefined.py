@@ -41,8 +41,6 @@ def unrefined(equations: Equations, series: Series, candidates: Sequence[Candida
         doubts.append(
             f"No candidate fits: the best one misses {listing(missed)} by more than the noise explains."
         )
-    if rivals:
-        doubts.append(f"The data cannot tell the best candidate from the next {rivals}.")
     if held := _held(equations, best):
         doubts.append(f"Without refinement, these stay at their starting values: {listing(held)}.")
     finite = [each for each in candidates if math.isfinite(each.criterion)]

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from dynspec.formats.sections import Number
 from dynspec.methods.base import Flaws
+from dynspec.methods.shared.flaws import one_of
 from dynspec.methods.shared.options import Options
 from dynspec.problem import Problem
-from dynspec.problem.errors import listing, suggest
 from dynspec.problem.fields import Movie
 
 Feature = Literal[
@@ -31,7 +31,7 @@ class ViewingOptions(Options):
 
 class MovieTaskOptions(ViewingOptions):
     reconstructions: int = Field(default=10, ge=0, le=1000)
-    """How many fresh simulations of the result to compare with the data."""
+    """How many fresh simulations of the result to compare with the data. With short data, 1 and 2 count as 3."""
 
 
 def movie_flaws(options: ViewingOptions, problem: Problem) -> Flaws:
@@ -48,7 +48,7 @@ def movie_flaws(options: ViewingOptions, problem: Problem) -> Flaws:
             yield (
                 ("thresholds", name),
                 f"no channel shows '{name}'",
-                suggest(name, channels, f"Use {listing(channels)}."),
+                one_of(name, channels),
             )
         elif low > high:
             yield ("thresholds", name), "the thresholds are in the wrong order", "Write [low, high]."

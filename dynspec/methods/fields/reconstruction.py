@@ -54,7 +54,11 @@ def with_reconstructions(
     if seen is not None and not evidence.recording.skipped:
         start = dict(zip(viewing.channels, seen[0], strict=True))
     origin = "the first frame" if start else "the model's initial values"
-    outcome = replace(outcome, choices={**outcome.choices, "simulations start from": origin})
+    choices = {**outcome.choices, "simulations start from": origin}
+    if max(count, len(evidence.observed)) < _FEWEST_WINDOWS:
+        count = _FEWEST_WINDOWS
+        choices["reconstructions"] = f"{count} (the data are too short to show the spread of replicates)"
+    outcome = replace(outcome, choices=choices)
     results = executor.map("reconstructions", _reconstruct, (camera, start, evidence.grain), range(count))
     good = [each for each in results if "features" in each]
     doubts = list(outcome.doubts)

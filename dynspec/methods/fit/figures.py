@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from dynspec.engines.native import Floats, Ints
 from dynspec.methods.base import Plot
@@ -18,37 +17,37 @@ from dynspec.methods.shared.drawing import (
     COLOURS,
     MOST_PANELS,
     MUTED,
+    ROOM_FOR_NAMES,
     add_legend,
+    draw_points,
     literal,
     make_logarithmic,
     name_panel,
+    name_ticks,
+    paged,
     panels,
+    point_style,
+    spans_decades,
+    whole_ticks,
 )
-from dynspec.problem import SolveError
+from dynspec.methods.shared.wording import moment
+from dynspec.problem import Measurements, SolveError
 from dynspec.problem.grouping import rows_by
 
 _CURVE_POINTS = 200
-_MOST_AS_VECTORS = 2000  # points; more are drawn as pixels, to keep the files small
-_MARKERS = {0: "o", -1: "v", 1: "^"}  # by censoring
+_MOST_NAMED = 40  # along an axis
 _DECADES_BELOW_DATA = 1.0
 
 
 def plots(fit: Fit) -> dict[str, Plot]:
     is_snapshot = fit.problem.model.network is not None  # it has no time courses to draw
     shown, left_out = ([], 0) if is_snapshot else arrange(fit.problem, fit.evaluation.residuals)
-    pages = [shown[first : first + MOST_PANELS] for first in range(0, len(shown), MOST_PANELS)]
     caption = "The measurements (points) and the fitted model (lines)."
     if fit.problem.measurements.censoring.any():
         caption += " A triangle is a limit, and points to the side where the value lies."
     if left_out:
         caption += f" These are the {len(shown)} panels that fit worst; {left_out} more are not drawn."
-    found = {
-        "fit" if number == 1 else f"fit_{number}": Plot(
-            caption if len(pages) == 1 else f"Part {number} of {len(pages)}. {caption}",
-            partial(draw_fit, fit, page),
-        )
-        for number, page in enumerate(pages, 1)
-    }
+    found = paged("fit", caption, partial(draw_fit, fit), shown)
     found["residuals"] = Plot(
         "Measured minus fitted, in units of the noise. With a good model they scatter around 0 without a "
         "pattern, mostly within the grey band.",
@@ -63,7 +62,9 @@ def plots(fit: Fit) -> dict[str, Plot]:
 
 
 def draw_fit(fit: Fit, page: list[Panel]) -> Figure:
-    figure, axes = panels(len(page)) if all(each.is_course for each in page) else panels(len(page), 1.0)
+    figure, axes = (
+        panels(len(page)) if all(each.is_course for each in page) else panels(len(page), ROOM_FOR_NAMES)
+    )
     curves = _curves(fit, [series for panel in page if panel.is_course for series in panel.series])
     for panel, on in zip(page, axes, strict=True):
         if panel.is_course:
@@ -99,10 +100,10 @@ def _curves(fit: Fit, courses: list[Series]) -> dict[Series, tuple[Floats, Float
 
 
 def _draw_courses(fit: Fit, panel: Panel, on: Any, curves: dict[Series, tuple[Floats, Floats]]) -> None:
-    labels = _labels(panel.series)
+    labels, data = _labels(panel.series), fit.problem.measurements
     for series, colour, label in zip(panel.series, COLOURS, labels, strict=False):
         on.plot(*curves[series], color=colour, linewidth=1.4, label=literal(label, 28))
-        _draw_points(fit, on, series.rows, fit.problem.measurements.time[series.rows], colour)
+        draw_points(on, data.time[series.rows], data, series.rows, colour)
     title = panel.observable
     if len(labels) > 1:
         add_legend(on)
@@ -114,18 +115,17 @@ def _draw_courses(fit: Fit, panel: Panel, on: Any, curves: dict[Series, tuple[Fl
 def _draw_snapshots(fit: Fit, panel: Panel, on: Any) -> None:
     firsts = [series.rows[0] for series in panel.series]
     times, places = fit.problem.measurements.time[firsts], np.arange(len(firsts))
-    across, labels = "", [literal(label, 16) for label in _labels(panel.series)]
+    across, labels = "", _labels(panel.series)
     if varied := varied_setting(fit.problem, panel.series):
         across, doses = varied
         places, labels = np.argsort(np.argsort(doses)), [f"{dose:.3g}" for dose in doses]
     rows = np.concatenate([series.rows for series in panel.series])
-    _draw_points(fit, on, rows, np.repeat(places, [len(series.rows) for series in panel.series]), COLOURS[0])
+    counts = [len(series.rows) for series in panel.series]
+    draw_points(on, np.repeat(places, counts), fit.problem.measurements, rows, COLOURS[0])
     on.hlines(fit.evaluation.simulated[firsts], places - 0.4, places + 0.4, color=COLOURS[1], linewidth=1.6)
-    style = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if len(labels) > 3 else {}
-    on.set_xticks(places, labels, fontsize=6.5, **style)
-    on.set_xlim(-1, len(places))
-    when = "at steady state" if np.isinf(times[0]) else f"at time {times[0]:g}"
-    name_panel(on, f"{panel.observable}, {when if (times == times[0]).all() else 'at one time each'}", across)
+    name_ticks(on, labels, places)
+    when = moment(times[0]) if (times == times[0]).all() else "one time each"
+    name_panel(on, f"{panel.observable}, at {when}", across)
 
 
 def _labels(series: list[Series]) -> list[str]:
@@ -145,20 +145,6 @@ def _shortened(names: list[str]) -> list[str]:
     return names
 
 
-def _draw_points(fit: Fit, on: Any, rows: Ints, places: Floats, colour: str) -> None:
-    data = fit.problem.measurements
-    for censoring, marker in _MARKERS.items():
-        chosen = data.censoring[rows] == censoring
-        if chosen.any():
-            style = _point_style(len(rows), colour)
-            on.plot(places[chosen], data.value[rows][chosen], marker, **style)
-
-
-def _point_style(count: int, colour: str) -> dict[str, Any]:
-    size, opacity = (4.5, 0.85) if count <= 100 else (3, 0.6) if count <= _MOST_AS_VECTORS else (1.5, 0.3)
-    return {"color": colour, "ms": size, "alpha": opacity, "mew": 0, "rasterized": count > _MOST_AS_VECTORS}
-
-
 def _choose_scale(fit: Fit, panel: Panel, on: Any) -> None:
     """Logarithmic where the noise is relative, if the values span enough to need it."""
     observable = fit.problem.observables[panel.observable]
@@ -169,7 +155,7 @@ def _choose_scale(fit: Fit, panel: Panel, on: Any) -> None:
         noise.family.logarithmic
         or any(each.is_Mul and each.has(observable.formula) for each in noise.arguments)
     )
-    if is_relative and values.max() > 30 * values.min() > 0:
+    if is_relative and spans_decades(values.min(), values.max()):
         make_logarithmic(on, "y")
         on.set_ylim(bottom=max(on.get_ylim()[0], values.min() / 10**_DECADES_BELOW_DATA))
         on.set_ylim(top=min(on.get_ylim()[1], values.max() * 10**_DECADES_BELOW_DATA))
@@ -183,14 +169,18 @@ def draw_residuals(fit: Fit) -> Figure:
         figure, (by_observable, histogram) = panels(2, 1.2)
         places = np.repeat(range(len(groups)), [len(rows) for rows in groups.values()])
         _draw_scatter(by_observable, places, residuals[np.concatenate([*groups.values()])])
-        if len(groups) <= 40:
-            labels = [literal(name, 16) for name in _shortened([*groups])]
-            by_observable.set_xticks(range(len(groups)), labels, rotation=90, fontsize=6)
+        if len(groups) <= _MOST_NAMED:
+            name_ticks(by_observable, _shortened([*groups]))
         name_panel(by_observable, "by observable", "", "residual")
     else:
-        figure, (*axes, histogram) = panels(len(groups) + 1)
-        for on, (name, rows) in zip(axes, groups.items(), strict=True):
-            _draw_against_time(on, name, data.time[rows], residuals[rows])
+        side_by_side = [_is_one_time_each(data, rows) for rows in groups.values()]
+        count = len(groups) + 1
+        figure, (*axes, histogram) = panels(count, ROOM_FOR_NAMES) if any(side_by_side) else panels(count)
+        for on, (name, rows), is_apart in zip(axes, groups.items(), side_by_side, strict=True):
+            if is_apart:
+                _draw_by_experiment(on, name, data.experiment[rows], residuals[rows])
+            else:
+                _draw_against_time(on, name, data.time[rows], residuals[rows])
     finite = residuals[exact][np.isfinite(residuals[exact])]
     if len(finite):
         reach = max(3.5, np.abs(finite).max())
@@ -200,6 +190,23 @@ def draw_residuals(fit: Fit) -> Figure:
         histogram.plot(z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), color="black", linewidth=1)
     name_panel(histogram, "all, and the standard normal", "residual", "density")
     return figure
+
+
+def _is_one_time_each(data: Measurements, rows: Ints) -> bool:
+    """As in a network or a dose-response curve, whose experiments would fall on top of each other."""
+    times = data.time[rows]
+    return bool((times == times[0]).all()) and len(set(data.experiment[rows])) > 1
+
+
+def _draw_by_experiment(on: Any, name: str, experiments: Any, residuals: Floats) -> None:
+    """The values of one experiment stand side by side, in the order of their rows."""
+    groups, places = rows_by(experiments), np.empty(len(residuals))
+    for place, rows in enumerate(groups.values()):
+        places[rows] = place + np.linspace(-0.35, 0.35, len(rows) + 2)[1:-1]
+    _draw_scatter(on, places, residuals)
+    if is_named := len(groups) <= _MOST_NAMED:
+        name_ticks(on, _shortened([*groups]))
+    name_panel(on, name, "" if is_named else "experiment, by number", "residual")
 
 
 def _draw_against_time(on: Any, name: str, times: Floats, residuals: Floats) -> None:
@@ -215,7 +222,7 @@ def _draw_against_time(on: Any, name: str, times: Floats, residuals: Floats) -> 
 def _draw_scatter(on: Any, places: Any, residuals: Floats) -> None:
     on.axhspan(-2, 2, color=MUTED, alpha=0.15, linewidth=0)
     on.axhline(0, color=MUTED, linewidth=0.8)
-    on.plot(places, residuals, "o", **_point_style(len(residuals), COLOURS[0]))
+    on.plot(places, residuals, "o", **point_style(len(residuals), COLOURS[0]))
 
 
 def draw_waterfall(fit: Fit) -> Figure:
@@ -224,13 +231,13 @@ def draw_waterfall(fit: Fit) -> Figure:
     excess, ranks = values - values[0], np.arange(1, len(values) + 1)
     best = excess <= SAME_VALUE
     on.plot(ranks, excess, color=MUTED, linewidth=0.8)
-    on.plot(ranks[best], excess[best], "o", **_point_style(len(values), COLOURS[1]))
-    on.plot(ranks[~best], excess[~best], "o", **_point_style(len(values), COLOURS[0]))
+    on.plot(ranks[best], excess[best], "o", **point_style(len(values), COLOURS[1]))
+    on.plot(ranks[~best], excess[~best], "o", **point_style(len(values), COLOURS[0]))
     make_logarithmic(on, "y", linear_up_to=1.0)
     on.set_ylim(-0.2, max(1.0, 2 * excess[-1]))
     on.set_yticks([tick for tick in on.get_yticks() if 0 <= tick <= on.get_ylim()[1]])
     on.set_xlim(0, len(values) + 1)
-    on.xaxis.set_major_locator(MaxNLocator(integer=True))
+    whole_ticks(on)
     measure = "log-likelihood" if fit.log_prior is None else "log posterior"
     title = f"{fit.converged} of {len(fit.starts)} starts reached the best value"
     name_panel(on, title, "start, by rank", f"{measure}\nbelow the best")

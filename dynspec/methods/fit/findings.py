@@ -12,11 +12,11 @@ from dynspec.methods.base import UnitResult
 from dynspec.methods.fit.multistart import Multistart
 from dynspec.methods.fit.options import PATIENCE, FitOptions
 from dynspec.methods.fit.uncertainty import Uncertainty
+from dynspec.methods.shared.wording import MOST_NAMED, about_bounds, about_undetermined, counted
 from dynspec.objective.objective import Evaluation
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 
-_MOST_NAMED = 6
 _HEAVY_TAILED = ("student", "laplace", "loglaplace", "log10laplace")
 
 
@@ -47,16 +47,14 @@ class Fit:
 
 
 def answer(fit: Fit) -> list[str]:
-    counts = (
-        f"{_count(len(fit.estimates), 'parameter')} to {_count(len(fit.problem.measurements), 'measurement')}"
-    )
+    counts = f"{counted(len(fit.estimates), 'parameter')} to {counted(len(fit.problem.measurements), 'measurement')}"
     sentences = [
         f"The best fit of {counts} has a negative log-likelihood of {fit.evaluation.nllh:.2f}.",
-        f"{fit.converged} of {_count(len(fit.starts), 'start')} reached it{_why_no_more(fit)}.",
+        f"{fit.converged} of {counted(len(fit.starts), 'start')} reached it{_why_no_more(fit)}.",
     ]
     if fit.log_prior is not None:
         sentences.append("The priors count, so the estimates are the posterior's mode.")
-    if len(fit.estimates) <= _MOST_NAMED:
+    if len(fit.estimates) <= MOST_NAMED:
         errors = fit.uncertainty.standard_errors
         shown = [
             f"{name} = {value:.4g}" + (f" ± {errors[name]:.2g}" if errors[name] else "")
@@ -101,7 +99,7 @@ def _about_search(fit: Fit) -> Iterator[str]:
         )
     if fit.failed:
         yield (
-            f"{_count(fit.failed, 'start')} found no point at which the model could be evaluated. "
+            f"{counted(fit.failed, 'start')} found no point at which the model could be evaluated. "
             "Narrower bounds would help."
         )
 
@@ -111,13 +109,10 @@ def _about_estimates(fit: Fit) -> Iterator[str]:
     if len(fit.estimates) > measured:
         yield f"There are more parameters ({len(fit.estimates)}) than measurements ({measured})."
     if uncertainty.on_bound:
-        names = listing(f"{name} ({side})" for name, side in uncertainty.on_bound.items())
-        yield f"On a bound: {names}. The data may prefer a value beyond it, so no standard error is given."
+        names = (f"{name} ({side})" for name, side in uncertainty.on_bound.items())
+        yield f"{about_bounds(names)} No standard error is given."
     if uncertainty.undetermined:
-        yield (
-            f"The data do not determine {listing(uncertainty.undetermined)}: other values fit equally well. "
-            "Fix a value, add a prior, or measure more."
-        )
+        yield f"{about_undetermined(uncertainty.undetermined)} Fix a value, add a prior, or measure more."
     if uncertainty.loose:
         yield (
             f"The data say little about {listing(uncertainty.loose)}: "
@@ -141,7 +136,3 @@ def _about_misfit(fit: Fit) -> Iterator[str]:
             f"The residuals are {math.sqrt(chi2 / count):.2g} times as large as the noise allows. "
             "The model or its noise is wrong, and the standard errors are too small."
         )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

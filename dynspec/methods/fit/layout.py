@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynspec.engines.native import Floats, Ints
-from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS
+from dynspec.methods.shared.drawing import COLOURS, MOST_PAGES, MOST_PANELS
 from dynspec.problem import Expr, Problem
 from dynspec.problem.expressions import ZERO, names_in
 from dynspec.problem.grouping import rows_by
+from dynspec.problem.written import current_values
 
-MOST_PAGES = 4
 _COURSES_PER_PANEL = 5
 _SNAPSHOTS_PER_PANEL = 24
 
@@ -61,7 +61,9 @@ def varied_setting(problem: Problem, series: list[Series]) -> tuple[str, list[fl
     varied = [key for key in set().union(*settings) if len({each.get(key) for each in settings}) > 1]
     values = [each.get(varied[0]) for each in settings] if len(varied) == 1 else []
     numbers = [float(value) for value in values if value is not None and value.is_number]
-    return (varied[0][1], numbers) if len(set(numbers)) == len(series) else None
+    if len(set(numbers)) != len(series):
+        return None
+    return current_values(problem).get(varied[0][1], varied[0][1]), numbers
 
 
 def _series(problem: Problem) -> list[Series]:

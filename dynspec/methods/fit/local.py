@@ -102,6 +102,14 @@ class LocalSearch:
             region.here.value, region.here.x[:count].copy(), region.evaluations, _ENDINGS.get(status, ending)
         )
 
+    def completed(self, found: Descent) -> tuple[float, Floats]:
+        """The value and the point with the inner parameters, whose flat priors add a constant."""
+        objective, value = self.objective, found.value
+        whole = objective.complete(found.x)
+        if objective.inner_names and self.has_priors:
+            value += objective.prior.log_density(found.x) - objective.full.prior.log_density(whole)
+        return value, whole
+
     def height(self, x: Floats) -> float:
         """What is minimised; infinite where it is undefined."""
         try:

@@ -2,11 +2,8 @@
 
 import logging
 import math
-import threading
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +16,7 @@ from pypesto.optimize.optimizer import minimize_decorator_collection
 from dynspec.engines.native import Floats
 from dynspec.methods.fit.local import Descent, LocalSearch
 from dynspec.methods.fit.options import GLOBAL_OPTIMISERS, SCIPY_OPTIMISERS, FitOptions
-from dynspec.methods.shared.pypesto_adapter import PypestoObjective, to_pypesto
+from dynspec.methods.shared.pypesto_adapter import PypestoObjective, seeded_globally, to_pypesto
 
 # Differences in log-likelihood have an absolute meaning; a relative tolerance would stop at a wild start.
 # Steps below `xtol` only chase the solver's rounding.
@@ -27,7 +24,6 @@ _FIDES_TOLERANCES = {"fatol": 1e-6, "frtol": 0.0, "xtol": 1e-10}
 # By exit flag. A collapsed trust region is how a search ends at a kink, or at the solver's accuracy.
 _FIDES_ENDINGS = {1: "converged", 2: "converged", 3: "converged", -5: "converged", -1: "iteration limit"}
 _SCATTER_ITERATIONS = 30
-_GLOBAL_STATE = threading.Lock()  # the threads of a Dask worker share NumPy's global random state
 
 
 class TrustRegionOptimizer(optimize.Optimizer):
@@ -112,18 +108,6 @@ def minimise(
         return Descent(watch.best.value, x, watch.count, ending)
     finished = local.descend(x, max_iterations=options.max_iterations, deadline=deadline)
     return replace(finished, evaluations=finished.evaluations + watch.count)
-
-
-@contextmanager
-def seeded_globally(generator: np.random.Generator) -> Iterator[None]:
-    """For libraries that draw from NumPy's global state, which is put back afterwards."""
-    with _GLOBAL_STATE:
-        state = np.random.get_state()
-        np.random.seed(generator.integers(2**32))
-        try:
-            yield
-        finally:
-            np.random.set_state(state)
 
 
 def _run(name: str, problem: pypesto.Problem, first: Floats, local: LocalSearch, iterations: int) -> str:

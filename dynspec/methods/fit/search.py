@@ -98,10 +98,6 @@ def start_from(search: Search, first: Floats, generator: np.random.Generator | N
 
 
 def _completed(search: Search, found: Descent) -> UnitResult:
-    """With the inner parameters, whose flat priors add a constant."""
-    objective, value = search.objective, found.value
-    whole = objective.complete(found.x)
-    if objective.inner_names and search.local.has_priors:
-        value += objective.prior.log_density(found.x) - objective.full.prior.log_density(whole)
+    value, whole = search.local.completed(found)
     summary = {"evaluations": found.evaluations, "redrawn": 0, "ending": found.ending}
     return {"value": value, "x": whole.tolist(), **summary}

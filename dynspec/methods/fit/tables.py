@@ -4,7 +4,7 @@ import numpy as np
 import pandas
 
 from dynspec.methods.fit.findings import Fit
-from dynspec.methods.shared.frames import with_distinct_columns
+from dynspec.methods.shared.frames import row_keys, side_by_side
 
 _CENSORING = np.array(["below", "", "above"], object)
 
@@ -27,14 +27,12 @@ def starts(fit: Fit, names: list[str], points: list[list[float]]) -> pandas.Data
     summary = pandas.DataFrame(fit.starts, columns=["value", "ending", "evaluations", "redrawn"])
     summary.insert(0, "start", range(len(summary)))
     order = np.argsort(summary["value"].to_numpy(), kind="stable")
-    table = pandas.concat([summary, pandas.DataFrame(points, columns=names)], axis=1)
-    return with_distinct_columns(table.iloc[order].reset_index(drop=True))
+    return side_by_side(summary, points, names).iloc[order].reset_index(drop=True)
 
 
 def residuals(fit: Fit) -> pandas.DataFrame:
     data, evaluation = fit.problem.measurements, fit.evaluation
-    columns = {"experiment": data.experiment, "observable": data.observable, "time": data.time, **data.labels}
-    columns["measured"] = data.value
+    columns = row_keys(data) | {"measured": data.value}
     if data.censoring.any():
         columns["censored"] = _CENSORING[data.censoring + 1]
     columns |= {"simulated": evaluation.simulated, "residual": evaluation.residuals}

@@ -8,10 +8,10 @@ import numpy as np
 from dynspec.engines.native import Floats
 from dynspec.methods.fit.local import step_units
 from dynspec.methods.fit.search import SAME_VALUE
+from dynspec.methods.shared.information import gradient_and_information, principal_axes
 from dynspec.objective.objective import Objective
 from dynspec.problem import SolveError
 
-_MOST_SENSITIVITIES = 1_000_000  # states × parameters
 _SINGULAR = 1e-10  # an eigenvalue of the information, once that has a unit diagonal
 _NEAR_BOUND = 0.05  # of a large step in the parameter
 _INDISTINCT = 0.05  # standard errors, with the other parameters held
@@ -58,22 +58,10 @@ def assess(objective: Objective, x: Floats, priors: bool) -> Uncertainty:
 
 def _derivatives(objective: Objective, x: Floats, priors: bool) -> tuple[Floats | None, Floats | None, str]:
     """The gradient and the information, or why there are none."""
-    if (size := len(objective.problem.model.states) * len(x)) > _MOST_SENSITIVITIES:
-        return None, None, f"they would take {size:,} forward sensitivities"
     try:
-        evaluation = objective.evaluate(x, fisher=True)
+        return *gradient_and_information(objective, x, priors), ""
     except SolveError as error:
         return None, None, str(error)
-    gradient, information = evaluation.gradient, evaluation.fisher
-    assert gradient is not None and information is not None
-    if priors:
-        # The curvature in natural units, so that the search scale has no say; a convex prior adds nothing.
-        _, slope, curvature = objective.prior.terms(x)
-        gradient -= slope
-        information += np.diag(np.maximum(slope * objective.space.log_units - curvature, 0.0))
-    if not np.isfinite(information).all():
-        return None, None, "the information is not finite"
-    return gradient, information, ""
 
 
 def _sloping(
@@ -100,9 +88,7 @@ def _sloping(
 
 def _variances(information: Floats) -> Floats:
     """The inverse's diagonal; infinite for a parameter with a share in a direction without information."""
-    size = np.sqrt(np.diag(information))
-    size[size == 0] = 1.0
-    values, vectors = np.linalg.eigh(information / size / size[:, None])
+    size, values, vectors = principal_axes(information)
     shares = vectors**2 / np.maximum(values, _SINGULAR)
     informed, flat = shares[:, values > _SINGULAR].sum(axis=1), shares[:, values <= _SINGULAR].sum(axis=1)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):

@@ -14,6 +14,7 @@ from dynspec.methods.kramers_moyal.estimation import Estimate
 from dynspec.methods.kramers_moyal.options import KramersMoyalOptions
 from dynspec.methods.kramers_moyal.regression import are_determined, sample_count
 from dynspec.methods.kramers_moyal.result import KramersMoyalResult
+from dynspec.methods.shared.wording import about_bounds, about_undetermined, counted
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 
@@ -41,12 +42,12 @@ def outcome_of(
     )
     table = pandas.DataFrame({"parameter": list(values), "estimate": list(values.values())})
     table["standard_error"] = np.array(list(errors.values()), float)
-    movies = f"{len(problem.movies)} movies" if len(problem.movies) > 1 else "one movie"
+    movies = counted(len(problem.movies), "movie")
     noisy = [f"{each.noise:.3g} in {state}" for state, each in intensity.items() if each.noise]
     return Outcome(
         fields=result.model_dump(),
         answer=[
-            f"Estimated {len(own)} parameters from {samples:,} changes of a pixel in {movies}.",
+            f"Estimated {counted(len(own), 'parameter')} from {samples:,} changes of a pixel in {movies}.",
             *([f"The camera adds noise with an sd of {listing(noisy)}."] if noisy else []),
         ],
         doubts=list(_doubts(found, errors, [offset for _, offset in camera.values()])),
@@ -73,13 +74,13 @@ def _doubts(found: Estimate, errors: Mapping[str, float | None], offsets: Sequen
     table, equations = found.table, found.table.equations
     values = equations.named(found.values)
     if unknown := [name for name, error in errors.items() if error is None]:
-        yield f"The data do not determine {listing(unknown)}: other values fit equally well. Fix one of them."
+        yield f"{about_undetermined(unknown)} Fix one of them."
     sized = {name: error for name, error in errors.items() if name not in offsets}
     if loose := [name for name, error in sized.items() if error and error > abs(values[name]) / 2]:
         yield f"The data say little about {listing(loose)}: the standard error is over half the estimate."
     gaps = np.minimum(found.values - equations.lower, equations.upper - found.values)
     if bound := [name for name, gap in zip(values, gaps, strict=True) if gap < 1e-3 * (errors[name] or 0.0)]:
-        yield f"On a bound: {listing(bound)}. The data may prefer a value beyond it."
+        yield about_bounds(bound)
     level = table.model(found.values)[0]
     for row, state in enumerate(equations.states):
         rows = table.rows == row

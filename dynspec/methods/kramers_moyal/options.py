@@ -6,11 +6,11 @@ from pydantic import Field
 
 from dynspec.formats.spec.space import LAPLACE
 from dynspec.methods.base import Flaws
-from dynspec.methods.discover.options import vocabulary as plain_vocabulary
 from dynspec.methods.fields.options import MovieTaskOptions, movie_flaws
 from dynspec.methods.shared import library
 from dynspec.methods.shared.flaws import NO_UNKNOWN, NOTHING_TO_ESTIMATE, under
 from dynspec.methods.shared.library import Library, LibraryEntry, Vocabulary
+from dynspec.methods.shared.library import vocabulary as plain_vocabulary
 from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
 from dynspec.problem.fields import laplacian

@@ -15,6 +15,7 @@ from dynspec.engines.symbolic import Differentiator, Lowering, variable
 from dynspec.formats.export.periods import at_start, first_changes
 from dynspec.methods.kramers_moyal.averages import Averages
 from dynspec.methods.kramers_moyal.binning import COUNT, RESIDUAL, SQUARE, SWING, X
+from dynspec.methods.shared.information import principal_axes
 from dynspec.problem import TIME, Problem
 from dynspec.problem.expressions import symbol
 from dynspec.problem.fields import laplacian
@@ -176,7 +177,5 @@ def are_determined(information: Floats) -> NDArray[np.bool_]:
 
 
 def _directions(information: Floats) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
-    sizes = np.sqrt(np.diag(information))
-    sizes = np.where(sizes > 0, sizes, 1.0)
-    strengths, directions = np.linalg.eigh(information / np.outer(sizes, sizes))
+    sizes, strengths, directions = principal_axes(information)
     return sizes, strengths, directions, strengths > _LEAST_INFORMATION * strengths.max(initial=0.0)

@@ -1,7 +1,6 @@
 """The terms that were found for `unknown`, in words and tables."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from dynspec.methods.kramers_moyal import figures
 from dynspec.methods.kramers_moyal.elimination import best_of
 from dynspec.methods.kramers_moyal.search import Search
 from dynspec.methods.kramers_moyal.structure import Structure
+from dynspec.methods.shared.wording import sum_text
 from dynspec.problem.errors import listing
 
 
@@ -21,12 +21,12 @@ def with_terms(outcome: Outcome, terms: Structure, searched: Search) -> Outcome:
     found, found_errors, shares, runners, sentences = {}, {}, {}, [], []
     rows: list[dict[str, Any]] = []
     for state, offered in terms.terms.items():
-        names = {term.text(values): name for name, term in offered.items() if name in values}
+        names = {term.shown(values): name for name, term in offered.items() if name in values}
         found[state] = {text: values[name] for text, name in names.items()}
         found_errors[state] = {text: errors[name] for text, name in names.items()}
         shares[state] = {text: searched.survival(state, name) for text, name in names.items()}
         for name, term in offered.items():
-            row = {"equation": state, "term": term.text(values), "parameter": name if name in values else ""}
+            row = {"equation": state, "term": term.shown(values), "parameter": name if name in values else ""}
             rows.append(
                 row
                 | {
@@ -35,10 +35,12 @@ def with_terms(outcome: Outcome, terms: Structure, searched: Search) -> Outcome:
                     "survival": searched.survival(state, name),
                 }
             )
-        sentences.append(f"The unknown part of {state} is {_sum_text(found[state])}.")
+        chosen = ((values[name], offered[name].factor(values)) for name in names.values())
+        sentences.append(f"The unknown part of {state} is {sum_text(chosen)}.")
         best = best_of(searched.paths[state])
         for each in searched.paths[state]:
-            kept = {offered[searched.names[i]].text(): float(each.values[i]) for i in each.kept}
+            own = dict(zip(searched.names, each.values.tolist(), strict=True))
+            kept = [(each.values[i], offered[searched.names[i]].factor(own)) for i in each.kept]
             if len(kept) <= len(best.kept) + 1 and each.criterion < math.inf:
                 gap = each.criterion - best.criterion
                 runners.append(
@@ -46,7 +48,7 @@ def with_terms(outcome: Outcome, terms: Structure, searched: Search) -> Outcome:
                         "equation": state,
                         "term_count": len(kept),
                         "difference": gap,
-                        "terms": _sum_text(kept),
+                        "terms": sum_text(kept),
                     }
                 )
     unsure = [
@@ -57,7 +59,7 @@ def with_terms(outcome: Outcome, terms: Structure, searched: Search) -> Outcome:
         sentences.append(f"The noise is {listing(noises)}.")
     if not terms.problem.movies[0].is_calibrated:
         sentences.append("The fields are in units of intensity.")
-    chosen = pandas.DataFrame(rows).astype({"coefficient": float, "standard_error": float})
+    library = pandas.DataFrame(rows).astype({"coefficient": float, "standard_error": float})
     plot = Plot("The elimination of terms.", partial(figures.draw_elimination, searched, terms))
     return replace(
         outcome,
@@ -65,16 +67,11 @@ def with_terms(outcome: Outcome, terms: Structure, searched: Search) -> Outcome:
         answer=[*sentences, *outcome.answer],
         doubts=[*outcome.doubts, *doubts],
         tables={
-            "terms": chosen[chosen["parameter"] != ""],
+            "terms": library[library["parameter"] != ""],
             **outcome.tables,
-            "library": chosen,
+            "library": library,
             "candidates": pandas.DataFrame(runners),
         },
         plots={**outcome.plots, "elimination": plot},
         state=terms,
     )
-
-
-def _sum_text(terms: Mapping[str, float]) -> str:
-    text = " + ".join(f"{value:.4g}" + ("" if term == "1" else f"*{term}") for term, value in terms.items())
-    return text.replace("+ -", "- ") or "0"

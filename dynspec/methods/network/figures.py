@@ -12,13 +12,16 @@ from matplotlib.patches import Ellipse, FancyArrowPatch
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Plot
+from dynspec.methods.forward.paths import QUANTILES
 from dynspec.methods.shared.drawing import (
     COLOURS,
-    MOST_PANELS,
+    ROOM_FOR_NAMES,
     add_legend,
     heat_map,
     literal,
     name_panel,
+    name_ticks,
+    paged,
     panels,
 )
 from dynspec.problem import Problem
@@ -26,7 +29,6 @@ from dynspec.problem.network import Network
 
 FAINTEST = 0.2  # the least probability of an edge that is drawn
 _STYLES = {1: ("activates", COLOURS[0], "-|>"), -1: ("inhibits", COLOURS[1], "|-|,widthA=0,widthB=0.4")}
-_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _STEP = (1.5, 1.0)  # inches between nodes, across and down
 _CLEARANCE = 0.5
 _BENDS = (0.0, 0.2, -0.2, 0.4, -0.4, 0.6, -0.6)
@@ -132,18 +134,12 @@ def draw_probabilities(names: list[str], edges: Floats) -> Figure:
 
 def cell_plots(problem: Problem, simulated: Mapping[str, Any]) -> dict[str, Plot]:
     """`simulated` has, for each experiment, the values of each node."""
-    nodes = list(problem.observables)
     caption = "The median, and the middle 50% and 90%, of the cells in each experiment."
-    return {
-        "cells" + (f"_{number}" if number > 1 else ""): Plot(
-            caption, partial(_draw_cells, problem, simulated, nodes[first : first + MOST_PANELS])
-        )
-        for number, first in enumerate(range(0, len(nodes), MOST_PANELS), 1)
-    }
+    return paged("cells", caption, partial(_draw_cells, problem, simulated), list(problem.observables))
 
 
 def _draw_cells(problem: Problem, simulated: Mapping[str, Any], nodes: list[str]) -> Figure:
-    figure, axes = panels(len(nodes), 1.0)
+    figure, axes = panels(len(nodes), ROOM_FOR_NAMES)
     cells = problem.snapshots
     for node, on in zip(nodes, axes, strict=True):
         groups = {"model": {name: np.asarray(each[node]) for name, each in simulated.items()}}
@@ -154,14 +150,14 @@ def _draw_cells(problem: Problem, simulated: Mapping[str, Any], nodes: list[str]
         for index, (label, values) in enumerate(groups.items()):
             shown = {i: values[n] for i, n in enumerate(simulated) if np.isfinite(values.get(n, [])).any()}
             places = np.array([*shown]) + 0.3 * (index - (len(groups) - 1) / 2)
-            spread = np.reshape([np.nanquantile(each, _QUANTILES) for each in shown.values()], (-1, 5)).T
-            colour = (COLOURS[0], "#555555")[index]
+            spread = np.reshape(
+                [np.nanquantile(each, [*QUANTILES.values()]) for each in shown.values()], (-1, 5)
+            ).T
+            colour = (COLOURS[0], COLOURS[-1])[index]
             on.vlines(places, spread[0], spread[4], color=colour, linewidth=1)
             on.vlines(places, spread[1], spread[3], color=colour, linewidth=6, label=label)
             on.plot(places, spread[2], "_", color="white", ms=6)
-        labels = [literal(name, 16) for name in simulated]
-        on.set_xticks(range(len(labels)), labels, fontsize=7, rotation=45, ha="right", rotation_mode="anchor")
-        on.set_xlim(-0.7, len(labels) - 0.3)
+        name_ticks(on, list(simulated))
         name_panel(on, node, "")
     add_legend(axes[0])
     return figure

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from dynspec.engines.native import Floats, Ints
 
@@ -53,7 +54,7 @@ def exact_probabilities(nodes: Sequence[Choices]) -> list[Floats]:
         around = np.full(1 << count, -np.inf)  # by the complement of the nodes before it
         around[everything ^ before] = first[before] + last[everything ^ before ^ (1 << node)]
         _accumulate(around, count)
-        found.append(_normalised(each.scores + around[everything ^ mask]))
+        found.append(softmax(each.scores + around[everything ^ mask]))
     return found
 
 
@@ -62,11 +63,6 @@ def _accumulate(sums: Floats, count: int) -> None:
     for bit in range(count):
         halves = sums.reshape(-1, 2, 1 << bit)
         np.logaddexp(halves[:, 1], halves[:, 0], out=halves[:, 1])
-
-
-def _normalised(logarithms: Floats) -> Floats:
-    weights = np.exp(logarithms - logarithms.max())
-    return weights / weights.sum()
 
 
 def sampled_probabilities(nodes: Sequence[Choices], generator: np.random.Generator) -> list[Floats]:

@@ -10,7 +10,8 @@ from dynspec.methods.base import Executor, UnitResult, draw_seed
 from dynspec.methods.network import graphs
 from dynspec.methods.network.evidence import Fits, Scorer
 from dynspec.methods.network.graphs import Choices
-from dynspec.methods.network.options import ABSENT, LearnNetworkOptions, edge_priors
+from dynspec.methods.network.options import LearnNetworkOptions
+from dynspec.methods.network.priors import ABSENT, edge_priors
 from dynspec.methods.network.sample import Sample, sample_of
 from dynspec.methods.network.screening import Screen
 from dynspec.problem import Problem

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dynspec.engines.native import Floats, Ints
-from dynspec.methods.network.options import ABSENT, ACTIVATES, INHIBITS
+from dynspec.methods.network.priors import ABSENT, ACTIVATES, INHIBITS
 from dynspec.methods.network.sample import Sample
 
 MOST_CANDIDATES = 14

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dynspec.problem import Parameter
+from dynspec.problem.priors import Prior
+
 
 @dataclass(frozen=True, eq=False)
 class Draws:
@@ -28,6 +31,22 @@ class Draws:
         return weights / weights.sum()
 
     def resampled(self, count: int) -> NDArray[np.int64]:
-        """The indices of `count` pooled draws that count alike, taken at even steps of the summed weights."""
-        steps = (np.arange(count) + 0.5) / count
-        return np.minimum(np.searchsorted(np.cumsum(self.shares), steps), len(self.pooled) - 1)
+        """The indices of `count` pooled draws that count alike."""
+        return resample(self.shares, count)
+
+
+def resample(shares: NDArray[np.float64], count: int) -> NDArray[np.int64]:
+    """Indices at even steps of the summed shares."""
+    steps = (np.arange(count) + 0.5) / max(count, 1)
+    return np.minimum(np.searchsorted(np.cumsum(shares), steps), len(shares) - 1)
+
+
+def kish_size(shares: NDArray[np.float64]) -> float:
+    """The effective sample size of independent draws, whose shares sum to 1."""
+    return float(1 / (shares @ shares))
+
+
+def prior_quantiles(parameter: Parameter, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Bounds alone make a uniform prior."""
+    bounds = parameter.lower, parameter.upper
+    return np.clip((parameter.prior or Prior("uniform", bounds)).quantiles(shares, *bounds), *bounds)

@@ -13,33 +13,30 @@ from dynspec.methods.posterior.draws import Draws
 from dynspec.methods.posterior.summary import quantiles
 from dynspec.methods.shared.drawing import (
     COLOURS,
+    MOST_PAGES,
     MOST_PANELS,
     MUTED,
     add_legend,
     make_logarithmic,
     name_panel,
+    paged,
     panels,
+    spans_decades,
 )
 from dynspec.problem import Parameter
 
-_MOST_MARGINALS = 4 * MOST_PANELS
 _MOST_PAIRS = 9
 _MOST_POINTS = 2000
 _BINS = 40
-_LOGARITHMIC_SPAN = 30.0  # positive draws that spread by a larger factor get a logarithmic axis
 
 
 def posterior_plots(draws: Draws, parameters: Mapping[str, Parameter]) -> dict[str, Plot]:
     """Marginals and pairs. The prior is drawn for each name that is among `parameters`."""
-    count, plots = len(draws.names), {}
+    count, most = len(draws.names), MOST_PAGES * MOST_PANELS
     warning = f" These draws are not the posterior: {draws.doubt.rstrip('.')}." if draws.doubt else ""
-    for page, first in enumerate(range(0, min(count, _MOST_MARGINALS), MOST_PANELS), 1):
-        columns = range(first, min(first + MOST_PANELS, count))
-        caption = "The draws of each parameter, with their median and 90% interval, beside its prior."
-        if count > MOST_PANELS:
-            caption += f" Parameters {first + 1} to {columns[-1] + 1} of {count:,}."
-        name = "marginals" if page == 1 else f"marginals_{page}"
-        plots[name] = Plot(caption + warning, partial(_marginals, draws, parameters, columns))
+    caption = "The draws of each parameter, with their median and 90% interval, beside its prior."
+    caption += f" These are the first {most} of {count:,} parameters." * (count > most)
+    plots = paged("marginals", caption + warning, partial(_marginals, draws, parameters), range(count)[:most])
     if count > 1:
         which = "pairs" if math.comb(count, 2) <= _MOST_PAIRS else f"the {_MOST_PAIRS} most correlated pairs"
         caption = f"The draws of {which} of parameters, with their rank correlation."
@@ -49,15 +46,15 @@ def posterior_plots(draws: Draws, parameters: Mapping[str, Parameter]) -> dict[s
     return plots
 
 
-def spans_decades(draws: Draws) -> list[bool]:
+def on_log_axes(draws: Draws) -> list[bool]:
     """Which parameters are best seen on a logarithmic axis."""
     low, high = quantiles(draws, (0.005, 0.995))
-    return ((draws.pooled.min(axis=0) > 0) & (high > _LOGARITHMIC_SPAN * low)).tolist()
+    return ((draws.pooled.min(axis=0) > 0) & spans_decades(low, high)).tolist()
 
 
 def _marginals(draws: Draws, parameters: Mapping[str, Parameter], columns: Sequence[int]) -> Figure:
     figure, axes = panels(len(columns))
-    marks, logarithmic = quantiles(draws, (0.001, 0.05, 0.5, 0.95, 0.999)), spans_decades(draws)
+    marks, logarithmic = quantiles(draws, (0.001, 0.05, 0.5, 0.95, 0.999)), on_log_axes(draws)
     for panel, column in zip(axes, columns, strict=True):
         name, (first, low, median, high, last) = draws.names[column], marks[:, column]
         if logarithmic[column]:
@@ -95,7 +92,7 @@ def _pairs(draws: Draws) -> Figure:
     chosen = np.argsort(-np.abs(correlations[firsts, seconds]), kind="stable")[:_MOST_PAIRS]
     diverged = draws.pooled[np.flatnonzero(draws.statistics.get("diverging", False))[:_MOST_POINTS]]
     figure, axes = panels(len(chosen))
-    logarithmic = spans_decades(draws)
+    logarithmic = on_log_axes(draws)
     for panel, x, y in zip(axes, firsts[chosen], seconds[chosen], strict=True):
         for side, column in (("x", x), ("y", y)):
             if logarithmic[column]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dynspec.formats.sections import Described
 from dynspec.methods.posterior import mixing
-from dynspec.methods.posterior.draws import Draws
+from dynspec.methods.posterior.draws import Draws, kish_size
 
 if TYPE_CHECKING:
     import pandas
@@ -42,7 +42,7 @@ def summarise(draws: Draws) -> dict[str, dict[str, float]]:
     if draws.weights is None and draws.values.shape[1] >= mixing.FEWEST_DRAWS:
         ess = mixing.bulk_ess(draws.values)
     else:
-        ess = np.full(len(mean), 1 / concentration)  # Kish's
+        ess = np.full(len(mean), kish_size(shares))
     rows = np.column_stack([mean, sd, *quantiles(draws, (0.05, 0.5, 0.95)), ess]).tolist()
     return {
         name: dict(zip(Marginal.model_fields, row, strict=True))

@@ -13,7 +13,7 @@ import scipy
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult
 from dynspec.methods.fit.findings import Fit
-from dynspec.methods.posterior.draws import Draws
+from dynspec.methods.posterior.draws import Draws, kish_size
 from dynspec.methods.sample.modes import find_modes
 from dynspec.methods.sample.posterior import LogDensity, Posterior
 from dynspec.methods.sample.task import starting_points
@@ -40,7 +40,7 @@ def approximate(fit: Fit, executor: Executor) -> tuple[Draws | None, int]:
         if not np.isfinite(logs).any():
             return None, len(logs)
         weights = scipy.special.softmax(logs)
-        if 1 / (weights @ weights) > 2 * z.shape[1] + 2:
+        if kish_size(weights) > 2 * z.shape[1] + 2:
             spread = np.atleast_2d(np.cov(z.T, aweights=weights))
             variances, axes = np.linalg.eigh(spread)
             found = (0.5, weights @ z, axes * np.sqrt(np.maximum(variances, 1e-12 * variances.max())))

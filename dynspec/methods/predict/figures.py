@@ -9,11 +9,23 @@ from matplotlib.figure import Figure
 
 from dynspec.methods.base import Plot
 from dynspec.methods.predict.bands import Band
-from dynspec.methods.shared.drawing import COLOURS, MOST_PANELS, add_legend, literal, name_panel, panels
-from dynspec.methods.shared.wording import percent
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MOST_PAGES,
+    MOST_PANELS,
+    ROOM_FOR_NAMES,
+    add_legend,
+    draw_band,
+    draw_points,
+    name_panel,
+    name_ticks,
+    paged,
+    panels,
+)
+from dynspec.methods.shared.wording import moment, percent
 from dynspec.problem import Problem
 
-_MOST_PAGES, _SIDE_BY_SIDE, _FEW_TIMES, _MOST_POINTS = 4, 16, 8, 2000
+_SIDE_BY_SIDE, _FEW_TIMES = 16, 8
 _MOST_FLATTENING = 10
 _LAYERS = (("measured_low", "measured_high", 0.2, "a new measurement"), ("low", "high", 0.5, "the model"))
 Panel = Sequence[Band]  # one course in time, or experiments side by side at a single time
@@ -27,7 +39,7 @@ def plots(problem: Problem, bands: Sequence[Band], level: float) -> dict[str, Pl
     for group in by_variable.values():
         size = _SIDE_BY_SIDE if len(group[0].series.times) == 1 else 1
         every += [group[first : first + size] for first in range(0, len(group), size)]
-    shown = every[: _MOST_PAGES * MOST_PANELS]
+    shown = every[: MOST_PAGES * MOST_PANELS]
     caption = f"The median and the {percent(level)} band of each prediction."
     if any(each.series.is_measurable for each in bands):
         caption += " The light band is for a new measurement."
@@ -35,17 +47,12 @@ def plots(problem: Problem, bands: Sequence[Band], level: float) -> dict[str, Pl
         caption += " Points are the data."
     if len(every) > len(shown):
         caption += f" {len(every) - len(shown):,} more panels are not drawn."
-    return {
-        "predictions" + (f"_{number}" if number > 1 else ""): Plot(
-            caption, partial(draw_predictions, problem, shown[first : first + MOST_PANELS])
-        )
-        for number, first in enumerate(range(0, len(shown), MOST_PANELS), 1)
-    }
+    return paged("predictions", caption, partial(draw_predictions, problem), shown)
 
 
 def draw_predictions(problem: Problem, page: Sequence[Panel]) -> Figure:
     is_course = [len(panel[0].series.times) > 1 for panel in page]
-    figure, axes = panels(len(page)) if all(is_course) else panels(len(page), 1.0)
+    figure, axes = panels(len(page)) if all(is_course) else panels(len(page), ROOM_FOR_NAMES)
     for panel, on, course in zip(page, axes, is_course, strict=True):
         (_draw_course if course else _draw_snapshots)(problem, panel, on)
     alike: dict[str, list[Any]] = {}
@@ -76,14 +83,15 @@ def _draw_course(problem: Problem, panel: Panel, on: Any) -> None:
     if is_smooth.any():
         for low, high, opacity, label in _LAYERS:
             limits = band.columns[low][finite], band.columns[high][finite]
-            on.fill_between(times[finite], *limits, color=COLOURS[0], alpha=opacity, linewidth=0, label=label)
+            draw_band(on, times[finite], *limits, COLOURS[0], opacity, label=label)
         on.plot(times[finite], band.columns["median"][finite], color=COLOURS[6], linewidth=1.2)
     if not is_smooth.all():
         columns = {name: column[~is_smooth] for name, column in band.columns.items()}
         _draw_bars(on, places[~is_smooth], columns, labelled=not is_smooth.any())
     measured = problem.measurements.time[list(series.rows)]
     within = (measured >= first) & ((measured <= last) | (measured == times[-1]))
-    _draw_data(problem, on, np.array(series.rows, int)[within], np.minimum(measured[within], steady))
+    rows = np.array(series.rows, int)[within]
+    draw_points(on, np.minimum(measured[within], steady), problem.measurements, rows, "black")
     (axis,) = problem.model.axes_of([problem.observables[series.observable].formula])
     title = series.variable + (f", {series.experiment}" if len(problem.experiments) > 1 else "")
     name_panel(on, title, axis if finite.all() else f"{axis} (steady state at the right)")
@@ -95,15 +103,9 @@ def _draw_snapshots(problem: Problem, panel: Panel, on: Any) -> None:
     _draw_bars(on, np.arange(len(panel)), columns, labelled=True)
     for place, band in enumerate(panel):
         rows = np.array([row for row in band.series.rows if problem.measurements.time[row] == time], int)
-        _draw_data(problem, on, rows, np.full(len(rows), place))
-    style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(panel) > 3 else {}
-    on.set_xticks(
-        range(len(panel)), [literal(each.series.experiment, 16) for each in panel], fontsize=7, **style
-    )
-    on.set_xlim(-1, len(panel))
-    name_panel(
-        on, f"{panel[0].series.variable} at {'steady state' if time == np.inf else f'time {time:g}'}", ""
-    )
+        draw_points(on, np.full(len(rows), place), problem.measurements, rows, "black")
+    name_ticks(on, [each.series.experiment for each in panel])
+    name_panel(on, f"{panel[0].series.variable} at {moment(time)}", "")
 
 
 def _draw_bars(on: Any, places: Any, columns: dict[str, Any], labelled: bool) -> None:
@@ -111,11 +113,3 @@ def _draw_bars(on: Any, places: Any, columns: dict[str, Any], labelled: bool) ->
         style = {"color": COLOURS[0], "alpha": opacity, "linewidth": 8, "label": label if labelled else None}
         on.vlines(places, columns[low], columns[high], **style)
     on.plot(places, columns["median"], "_", color=COLOURS[6], ms=12, mew=1.4)
-
-
-def _draw_data(problem: Problem, on: Any, rows: Any, places: Any) -> None:
-    data = problem.measurements
-    for censoring, marker in ((0, "o"), (-1, "v"), (1, "^")):
-        if (chosen := data.censoring[rows] == censoring).any():
-            style = {"ms": 3.5 if len(rows) < 200 else 1.5, "mew": 0, "rasterized": len(rows) > _MOST_POINTS}
-            on.plot(places[chosen], data.value[rows][chosen], marker, color="black", alpha=0.8, **style)

@@ -12,7 +12,7 @@ from dynspec.methods.predict.bands import COLUMNS, Band
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.predict.result import Prediction, PredictResult
 from dynspec.methods.predict.sources import Source, effective_size
-from dynspec.methods.shared.wording import percent
+from dynspec.methods.shared.wording import moment, percent
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 
@@ -73,7 +73,7 @@ def answer(problem: Problem, result: PredictResult, source: Source, bands: Seque
         series = band.series
         each = result.last[series.experiment][series.variable]
         if each.median is not None:
-            when = "At steady state" if each.time is None else f"At time {each.time:g}"
+            when = f"At {moment(each.time)}"
             when += f" of '{series.experiment}'" if len(problem.experiments) > 1 else ""
             sentences.append(
                 f"{when}, {series.variable} is {each.median:.4g} ({_range(each.band)})"

@@ -1,6 +1,5 @@
 """Where the sets of parameter values come from. Never from a fit's starts: those that agree show no uncertainty."""
 
-import math
 import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +9,11 @@ import numpy as np
 from dynspec.formats.ensembles import Ensemble
 from dynspec.methods import METHODS
 from dynspec.methods.base import Context, Outcome
-from dynspec.methods.posterior.draws import Draws
+from dynspec.methods.posterior.draws import Draws, kish_size, prior_quantiles
 from dynspec.methods.predict.options import PredictOptions
 from dynspec.methods.shared.flaws import improper_priors
 from dynspec.methods.shared.splits import training
-from dynspec.problem import Prior, Problem, RunError, SpecError
+from dynspec.problem import Problem, RunError, SpecError
 from dynspec.problem.errors import Mistake, bad_input, listing
 from dynspec.problem.rewriting import without_implied_noise
 
@@ -102,14 +101,8 @@ def _prior(problem: Problem, count: int, context: Context, reason: str) -> Sourc
 
 def _draw_prior(shared: tuple[Problem, int], _: int, generator: np.random.Generator) -> dict[str, object]:
     problem, count = shared
-    columns = []
-    for each in problem.estimated.values():
-        prior = each.prior or Prior("uniform", (each.lower, each.upper))
-        shares = (generator.permutation(count) + 0.5) / count  # a Latin hypercube
-        columns.append(
-            np.clip(prior.quantiles(shares, each.lower, each.upper), each.lower, each.upper).tolist()
-        )
-    return {"values": columns}
+    hypercube = ((each, (generator.permutation(count) + 0.5) / count) for each in problem.estimated.values())
+    return {"values": [prior_quantiles(each, shares).tolist() for each, shares in hypercube]}
 
 
 def _ensemble(ensemble: Ensemble, problem: Problem) -> Source:
@@ -130,4 +123,4 @@ def _ensemble(ensemble: Ensemble, problem: Problem) -> Source:
 def effective_size(draws: Draws) -> float:
     """Kish's, with equal members pooled."""
     _, which = np.unique(draws.pooled, axis=0, return_inverse=True)
-    return 1 / math.fsum(np.bincount(which.ravel(), draws.shares) ** 2)
+    return kish_size(np.bincount(which.ravel(), draws.shares).astype(float))

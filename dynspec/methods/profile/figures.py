@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Plot
-from dynspec.methods.profile.findings import percent
 from dynspec.methods.profile.information import LocalView
 from dynspec.methods.profile.profiles import Profile
 from dynspec.methods.profile.survey import Survey
@@ -25,14 +24,16 @@ from dynspec.methods.shared.drawing import (
     literal,
     make_logarithmic,
     name_panel,
+    paged,
     panels,
+    spans_decades,
 )
+from dynspec.methods.shared.wording import percent
 
 _COLOURS = {"identifiable": COLOURS[0], "one-sided": COLOURS[7], "flat": COLOURS[1], "unresolved": COLOURS[9]}
 _MOST_FIGURES = 8
 _MOST_ROWS, _MOST_COLUMNS = 25, 50  # of a heat map
 _MOST_PATHS = 5
-_WIDE = 30.0  # the ratio of its ends from which an axis is logarithmic
 
 
 def plots(survey: Survey, profiles: Sequence[Profile], view: LocalView | None) -> dict[str, Plot]:
@@ -44,10 +45,7 @@ def plots(survey: Survey, profiles: Sequence[Profile], view: LocalView | None) -
         "threshold, and the shading the values within it. A dotted line is a bound; a cross, a failed search. "
         "A wall at the end of a flat profile is where another parameter meets its bound."
     )
-    found = {}
-    for page, first in enumerate(range(0, len(shown), MOST_PANELS), 1):
-        draw = partial(_draw_profiles, survey, shown[first : first + MOST_PANELS])
-        found["profiles" if page == 1 else f"profiles-{page}"] = Plot(caption, draw)
+    found = paged("profiles", caption, partial(_draw_profiles, survey), shown)
     if compensated := [each for each in profiles if each.compensating][:MOST_PANELS]:
         caption = "The parameters that compensate along each profile that the data leave open."
         found["compensation"] = Plot(caption, partial(_draw_paths, survey.terrain.names, compensated))
@@ -106,8 +104,7 @@ def _smooth(at: Floats, rise: Floats, is_log: bool) -> tuple[Floats, Floats]:
 
 
 def _scale_axis(on: Any, which: str, values: Floats) -> bool:
-    is_log = bool(values.max() > _WIDE * values.min() > 0)
-    if is_log:
+    if is_log := bool(spans_decades(values.min(), values.max())):
         make_logarithmic(on, which)
     return is_log
 

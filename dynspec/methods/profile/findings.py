@@ -10,10 +10,10 @@ from dynspec.methods.profile.profiles import Profile
 from dynspec.methods.profile.result import ProfileResult
 from dynspec.methods.profile.sides import Side
 from dynspec.methods.profile.walk import UNRESOLVED
+from dynspec.methods.shared.wording import MOST_NAMED, counted, percent
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
 
-_MOST_NAMED = 6
 _TOO_MANY_MISSES = 1.8  # times as many as the level allows
 _FAILURES = {
     "unsolvable": "the model cannot be solved beyond",
@@ -23,22 +23,18 @@ _FAILURES = {
 }
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:.6g}%"
-
-
 def answer(result: ProfileResult, profiles: Sequence[Profile]) -> list[str]:
     sentences = []
     if closed := [each for each in profiles if each.verdict == "identifiable"]:
-        shown = listing((f"{each.name} ({_range(*each.reached)})" for each in closed), _MOST_NAMED)
+        shown = listing((f"{each.name} ({_range(*each.reached)})" for each in closed), MOST_NAMED)
         sentences.append(f"Identifiable, with {percent(result.level)} intervals: {shown}.")
     if half := [each for each in profiles if each.verdict == "one-sided"]:
-        sentences.append(f"Limited on one side only: {listing(map(_one_sided, half), _MOST_NAMED)}.")
+        sentences.append(f"Limited on one side only: {listing(map(_one_sided, half), MOST_NAMED)}.")
     if flat := [each for each in profiles if each.verdict == "flat"]:
-        shown = listing((each.name + _made_up_for(each) for each in flat), _MOST_NAMED)
+        shown = listing((each.name + _made_up_for(each) for each in flat), MOST_NAMED)
         sentences.append(f"Flat, so not determined by the data: {shown}.")
     if failed := [each.name for each in profiles if each.verdict == "unresolved"]:
-        sentences.append(f"Unresolved: {listing(failed, _MOST_NAMED)}.")
+        sentences.append(f"Unresolved: {listing(failed, MOST_NAMED)}.")
     if result.improvement:
         sentences.append(
             f"An optimum that is better by {result.improvement:.3g} was found on the way. It replaces the fit, "
@@ -50,7 +46,7 @@ def answer(result: ProfileResult, profiles: Sequence[Profile]) -> list[str]:
             "For the likelihood alone, fit with 'priors: false'."
         )
     if weak := result.weak_directions:
-        weakest = listing((f"{name} {weight:+.2f}" for name, weight in weak[0].weights.items()), _MOST_NAMED)
+        weakest = listing((f"{name} {weight:+.2f}" for name, weight in weak[0].weights.items()), MOST_NAMED)
         count = f"{len(weak)} weak directions. The weakest" if weak[1:] else "1 weak direction. It"
         sentences.append(f"The Fisher information has {count} is, in relative changes: {weakest}.")
     return sentences
@@ -106,7 +102,7 @@ def _about_data(result: ProfileResult, problem: Problem, view: LocalView | None)
     count, measured = len(problem.estimated), len(problem.measurements)
     if count > measured:
         yield (
-            f"With {count} parameters and {measured} measurement{'s' * (measured > 1)}, the data cannot determine "
+            f"With {count} parameters and {counted(measured, 'measurement')}, the data cannot determine "
             "them all. Fix some, add priors, or measure more."
         )
     elif view and view.noise:
@@ -139,11 +135,11 @@ def _about_ends(profiles: Sequence[Profile]) -> Iterator[str]:
     }
     for ending, remedy in remedies.items():
         if failed := [f"{name} = {side.edge:.4g}" for name, side in sides if side.ending == ending]:
-            yield f"Left open, because {_FAILURES[ending]} {listing(failed, _MOST_NAMED)}. {remedy}"
+            yield f"Left open, because {_FAILURES[ending]} {listing(failed, MOST_NAMED)}. {remedy}"
     if names := dict.fromkeys(name for name, side in sides if side.is_from_priors):
         yield f"The priors alone, and not the data, end the interval of {listing(names)}."
     if names := dict.fromkeys(name for name, side in sides if side.narrowed_by):
         bounded = dict.fromkeys(name for _, side in sides for name in side.narrowed_by)
         yield f"The interval of {listing(names)} would be wider without the bounds of {listing(bounded)}."
     if split := [f"{each.name} from {_range(*gap)}" for each in profiles for gap in each.gaps]:
-        yield f"Separate optima fit the data, which reject values in between: {listing(split, _MOST_NAMED)}."
+        yield f"Separate optima fit the data, which reject values in between: {listing(split, MOST_NAMED)}."

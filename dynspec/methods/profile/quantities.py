@@ -152,10 +152,7 @@ class Estimate(Quantity):
         return self.terrain.to_search(values)[self._searched]
 
     def _point(self, target: float, found: Descent) -> Point:
-        objective, value = self.search.objective, found.value
-        x = objective.complete(found.x)
-        if objective.inner_names and self.search.has_priors:  # the inner ones' flat priors add a constant
-            value += objective.prior.log_density(found.x) - objective.full.prior.log_density(x)
+        value, x = self.search.completed(found)
         values = self.terrain.to_natural(x)
         values[self.index] = target
         return Point(target, value, values)

@@ -8,7 +8,7 @@ from dynspec.methods.profile.findings import note
 from dynspec.methods.profile.information import LocalView
 from dynspec.methods.profile.profiles import Profile
 from dynspec.methods.profile.survey import Survey
-from dynspec.methods.shared.frames import with_distinct_columns
+from dynspec.methods.shared.frames import row_keys, side_by_side
 
 
 def tables(
@@ -16,15 +16,9 @@ def tables(
 ) -> dict[str, pandas.DataFrame]:
     found = {"intervals": _intervals(profiles), "profiles": _points(survey, profiles)}
     if view:
-        data = survey.terrain.problem.measurements
-        rows = {
-            "experiment": data.experiment,
-            "observable": data.observable,
-            "time": data.time,
-            **data.labels,
-        }
-        found["directions"] = _by_parameter({"standard_error": view.errors}, view.directions, view.names)
-        found["sensitivities"] = _by_parameter(
+        rows = row_keys(survey.terrain.problem.measurements)
+        found["directions"] = side_by_side({"standard_error": view.errors}, view.directions, view.names)
+        found["sensitivities"] = side_by_side(
             rows | {"simulated": view.simulated}, view.derivatives, view.names
         )
     return found
@@ -46,9 +40,4 @@ def _points(survey: Survey, profiles: Sequence[Profile]) -> pandas.DataFrame:
         "value": [each.at for each in points],
         "rise": [each.height - survey.best for each in points],
     }
-    return _by_parameter(first, [each.values for each in points], survey.terrain.names)
-
-
-def _by_parameter(first: object, values: object, names: list[str]) -> pandas.DataFrame:
-    parts = [pandas.DataFrame(first), pandas.DataFrame(values, columns=names)]
-    return with_distinct_columns(pandas.concat(parts, axis=1))
+    return side_by_side(first, [each.values for each in points], survey.terrain.names)

@@ -9,11 +9,10 @@ import numpy as np
 
 from dynspec.engines.native import Floats
 from dynspec.methods.fit.local import LocalSearch
+from dynspec.methods.shared.information import gradient_and_information
 from dynspec.objective.hierarchical import choose_objective
 from dynspec.objective.objective import Objective
 from dynspec.problem import Problem, SolveError
-
-_MOST_SENSITIVITIES = 1_000_000  # states × parameters
 
 
 @dataclass
@@ -83,12 +82,8 @@ class Terrain:
     def information(self, values: Floats, priors: bool) -> Floats | None:
         """Fisher's, and the priors' curvature if asked for, in natural units; None if there is none."""
         objective, x = self.objective, self.to_search(values)
-        matrix = fisher(objective, x)
-        if matrix is None:
+        if (matrix := fisher(objective, x, priors)) is None:
             return None
-        if priors:
-            _, slope, curvature = objective.prior.terms(x)
-            matrix += np.diag(np.maximum(slope * objective.space.log_units - curvature, 0.0))
         slopes = objective.space.slopes(x)
         with np.errstate(all="ignore"):
             matrix = matrix / slopes / slopes[:, None]
@@ -113,10 +108,8 @@ def with_sound_units(terrain: Terrain, optimum: Floats) -> Terrain:
     return replace(terrain, problem=terrain.problem.with_values(small)) if small else terrain
 
 
-def fisher(objective: Objective, x: Floats) -> Floats | None:
-    if len(objective.problem.model.states) * len(x) > _MOST_SENSITIVITIES:
-        return None
+def fisher(objective: Objective, x: Floats, priors: bool = False) -> Floats | None:
     try:
-        return objective.evaluate(x, fisher=True).fisher
+        return gradient_and_information(objective, x, priors)[1]
     except SolveError:
         return None

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from dynspec.methods.base import Plot, Serial
 from dynspec.methods.posterior.draws import Draws
-from dynspec.methods.posterior.figures import posterior_plots, spans_decades
+from dynspec.methods.posterior.figures import on_log_axes, posterior_plots
 from dynspec.methods.predict import figures as predict_figures
 from dynspec.methods.predict.bands import bands_of
 from dynspec.methods.predict.options import PredictOptions
@@ -48,7 +48,7 @@ def _predictive_check(problem: Problem, draws: Draws) -> dict[str, Plot]:
 def _traces(sampling: Sampling) -> Figure:
     draws, convergence = sampling.draws, sampling.convergence
     columns = np.sort(np.argsort(-convergence.rhat, kind="stable")[:MOST_PANELS])
-    length, logarithmic = draws.values.shape[1], spans_decades(draws)
+    length, logarithmic = draws.values.shape[1], on_log_axes(draws)
     shown = np.arange(0, length, math.ceil(length / _MOST_POINTS))
     diverged = np.unique(np.flatnonzero(draws.statistics.get("diverging", False)) % length)[:_MOST_POINTS]
     figure, axes = panels(len(columns))

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from dynspec.methods.sample.rounds import Sampling
+from dynspec.methods.shared.wording import MOST_NAMED, counted, medians
 from dynspec.problem.errors import listing
 
-_MOST_NAMED = 6
 _LIKE_THE_PRIOR = 0.1  # the largest gap between two distribution functions that look alike
 _SHARES = np.arange(0.05, 1, 0.05)
 _NAMES = {
@@ -37,16 +37,15 @@ def answer(sampling: Sampling, summary: Mapping[str, Mapping[str, float]]) -> li
     ]
     if convergence.divergences:
         sentences[0] += f" {convergence.divergences} of the trajectories diverged, which is within the limit."
-    if len(summary) <= _MOST_NAMED:
-        each = (f"{name} = {m['q50']:.4g} ({m['q05']:.4g} to {m['q95']:.4g})" for name, m in summary.items())
-        sentences.append(f"Medians, with 90% intervals: {', '.join(each)}.")
+    if len(summary) <= MOST_NAMED:
+        sentences.append(f"Medians, with 90% intervals: {medians(summary)}.")
     return sentences
 
 
 def doubts(sampling: Sampling) -> Iterator[str]:
     convergence, last = sampling.convergence, sampling.rounds[-1]
     if convergence.faults:
-        rounds = f"{len(sampling.rounds)} round{'s' * (len(sampling.rounds) > 1)}"
+        rounds = counted(len(sampling.rounds), "round")
         remedy = _REMEDIES[sampling.stopped]
         if convergence.is_split and last.sampler != "parallel-tempering":
             remedy = "They do not cross between the posterior's modes. Use 'sampler: parallel-tempering'."

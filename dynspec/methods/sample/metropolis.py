@@ -12,11 +12,11 @@ import numpy as np
 from pypesto.sample import AdaptiveMetropolisSampler, AdaptiveParallelTemperingSampler
 
 from dynspec.engines.native import Floats
-from dynspec.methods.fit.optimisers import seeded_globally
 from dynspec.methods.sample.chain import Chain
 from dynspec.methods.sample.modes import Mode
 from dynspec.methods.sample.posterior import LogDensity, Posterior
 from dynspec.methods.sample.whitening import Whitening
+from dynspec.methods.shared.pypesto_adapter import seeded_globally
 
 _STEP = 2.38  # sds, over the root of the dimension: the best step on a normal distribution
 _HOTTEST = 1e4

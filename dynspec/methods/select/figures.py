@@ -5,11 +5,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from dynspec.methods.base import Plot
 from dynspec.methods.select.result import RankedModel, SelectResult
-from dynspec.methods.shared.drawing import COLOURS, MUTED, literal, make_logarithmic, name_panel, panels
+from dynspec.methods.shared.drawing import (
+    COLOURS,
+    MUTED,
+    literal,
+    make_logarithmic,
+    name_panel,
+    panels,
+    whole_ticks,
+)
 from dynspec.methods.shared.results import INDISTINCT
 
 _MOST_MODELS, _MOST_TERMS = 20, 40
@@ -98,6 +105,6 @@ def draw_complexity(models: list[RankedModel]) -> Figure:
     on.plot(sizes[1:], excess[1:], "o", color=COLOURS[0], alpha=0.6, mew=0, clip_on=False)
     on.plot(sizes[0], excess[0], "o", color=COLOURS[1], ms=8, clip_on=False)
     _scale(on, "y", excess.max())
-    on.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    whole_ticks(on)
     name_panel(on, "fit against size", "estimated parameters", "log-likelihood below the best")
     return figure

@@ -10,6 +10,7 @@ from dynspec.methods.select.fitting import Fitted
 from dynspec.methods.select.result import RankedModel, SelectResult
 from dynspec.methods.shared.criteria import weights
 from dynspec.methods.shared.results import INDISTINCT
+from dynspec.methods.shared.wording import counted, quoted
 from dynspec.problem.errors import listing
 
 _MOST_NAMED = 4
@@ -52,7 +53,7 @@ def result_of(contest: Contest, fit: Outcome, strategy: str, complete: bool) -> 
 def answer(result: SelectResult) -> list[str]:
     best, *others = result.models
     sentences = [
-        f"Of {len(result.models):,} fitted model{'s' if others else ''}, '{best.name}' has the least "
+        f"Of {counted(len(result.models), 'fitted model')}, '{best.name}' has the least "
         f"{result.criterion}, {best.score:.2f}, and a weight of {best.weight:.0%}."
     ]
     if absent := [term for term in result.term_weights if term not in best.terms]:
@@ -110,4 +111,4 @@ def _about_bounds(ranked: Sequence[Fitted]) -> Iterator[str]:
 
 
 def _names(names: Sequence[str]) -> str:
-    return listing((f"'{name}'" for name in names), _MOST_NAMED)
+    return quoted(names, _MOST_NAMED)

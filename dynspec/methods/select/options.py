@@ -60,6 +60,9 @@ class SelectOptions(Options):
             for name, each in (self.terms or {}).items()
         }
 
+    def terms_of(self, problem: Problem) -> dict[str, Off]:
+        return self.stated_terms if self.terms or self.variants else usual_terms(problem)
+
 
 def flaws(options: SelectOptions, problem: Problem) -> Flaws:
     """What concerns other files than the spec is checked as they are read."""

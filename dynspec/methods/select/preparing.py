@@ -1,15 +1,19 @@
 """The other files that `select` names, which are read along with the spec."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dynspec.formats.document import Node, read_document
 from dynspec.formats.origin import Layers, Origin
 from dynspec.formats.petab.selection import Row, Selection, read_selection
+from dynspec.methods.base import Flaws
 from dynspec.methods.select.options import SelectOptions, Strategy
 from dynspec.methods.select.space import Candidate, Family, Setting, Space, Subspace, space_of
-from dynspec.methods.select.terms import term_flaws
+from dynspec.methods.select.terms import acting, switched_off, term_flaws
 from dynspec.methods.shared import variants
+from dynspec.methods.shared.criteria import aicc
+from dynspec.methods.shared.splits import training
 from dynspec.problem import Problem, SpecError
 from dynspec.problem.errors import listing
 
@@ -42,20 +46,35 @@ def prepare(options: SelectOptions, node: Node, origin: Origin) -> dict[str, var
         problems = [each.problem(origin.problem) for each in listed.values()]
         for keys, message, remedy in term_flaws(options.stated_terms, problems) if problems else ():
             origin.mistakes.add(message, node.find(*keys).named_at, remedy)
-        space = space_of(listed or {"": variants.Variant()}, options.stated_terms, origin.problem)
-    if flaw := excess(options, space):
-        origin.mistakes.add(flaw[0], node.find("search").named_at, flaw[1])
+        space = space_of(listed or {"": variants.Variant()}, options.terms_of(origin.problem), origin.problem)
+    for keys, message, remedy in space_flaws(options, space, origin.problem):
+        origin.mistakes.add(message, node.find(*keys).named_at, remedy)
     return prepared
 
 
-def excess(options: SelectOptions, space: Space) -> tuple[str, str] | None:
-    """The message and the remedy, if an exhaustive search would pass the limit."""
+def space_flaws(options: SelectOptions, space: Space, problem: Problem) -> Flaws:
     strategy = space.strategy if options.search == "auto" else options.search
-    if strategy != "exhaustive" or space.size <= options.max_models:
-        return None
-    count = f"{space.size:,}" if space.size < 10**12 else "over a trillion"
-    message = f"there are {count} models, and 'max_models' is {options.max_models:,}"
-    return message, "Raise it, or use 'search: both'."
+    if strategy == "exhaustive" and space.size > options.max_models:
+        count = f"{space.size:,}" if space.size < 10**12 else "over a trillion"
+        message = f"there are {count} models, and 'max_models' is {options.max_models:,}"
+        yield ("search",), message, "Raise it, or use 'search: both'."
+    measured = len(training(problem).measurements)
+    is_scored = (aicc(0.0, each, measured) < math.inf for each in _fewest_parameters(space, problem))
+    if measured and (options.criterion or space.criterion) == "AICc" and not any(is_scored):
+        message = f"the measurements ({measured}) are too few for the AICc of any model"
+        remedy = "It needs two more than there are parameters. Fix some parameters, or use 'criterion: AIC'."
+        yield ("criterion",), message, remedy
+
+
+def _fewest_parameters(space: Space, problem: Problem) -> Iterator[int]:
+    """Of each subspace, with all switched off that can be."""
+    for family in space.families:
+        for subspace in family.subspaces:
+            settings = tuple(min(rivals, key=lambda each: each.is_on) for rivals in subspace.terms)
+            least = switched_off(
+                family.variant.whole(problem), family.off(Candidate(family.name, settings, ""))
+            )
+            yield len(least.estimated.keys() if space.counts_idle else least.estimated.keys() & acting(least))
 
 
 def _petab_select(named: Node, origin: Origin) -> Space:

@@ -17,11 +17,10 @@ from dynspec.methods.select.contest import Contest
 from dynspec.methods.select.figures import plots
 from dynspec.methods.select.fitting import Fitted
 from dynspec.methods.select.options import SelectOptions
-from dynspec.methods.select.preparing import excess
+from dynspec.methods.select.preparing import space_flaws
 from dynspec.methods.select.result import SelectResult
 from dynspec.methods.select.space import Space, space_of
 from dynspec.methods.select.stepping import choose_strategy, explore
-from dynspec.methods.select.terms import usual_terms
 from dynspec.methods.shared.criteria import CRITERIA
 from dynspec.methods.shared.variants import Variant
 from dynspec.problem import Problem, RunError, SpecError
@@ -60,13 +59,14 @@ def run(options: SelectOptions, context: Context) -> Outcome:
 def _space(options: SelectOptions, context: Context) -> tuple[Space, dict[str, str]]:
     if isinstance(context.prepared, Space):
         return context.prepared, {}
-    terms, choices = options.stated_terms, {}
-    if not terms and not options.variants:
-        terms = usual_terms(context.problem)
+    terms, choices = options.terms_of(context.problem), {}
+    if not options.terms and not options.variants:
         choices["terms"] = f"{listing(terms)} (an estimated parameter scales each)"
     space = space_of(context.prepared or {"": Variant()}, terms, context.problem)
-    if flaw := excess(options, space):
-        raise bad_input(flaw[0], remedy=flaw[1])
+    for _, message, remedy in space_flaws(
+        options, space, context.problem
+    ):  # an earlier task may have changed it
+        raise bad_input(message, remedy=remedy)
     return space, choices
 
 

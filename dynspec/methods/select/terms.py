@@ -105,6 +105,12 @@ def switched_off(problem: Problem, off: Off) -> Problem:
     )
 
 
+def acting(problem: Problem) -> set[str]:
+    """The names that the measured observables and the equations use."""
+    measured = {name: problem.observables[name] for name in set(problem.measurements.observable)}
+    return _in_use(replace(problem, observables=measured), ())
+
+
 def _in_use(problem: Problem, zeros: Iterable[str]) -> set[str]:
     changed = {name for each in problem.experiments.values() for p in each.periods for name in p.changes}
     values = {name: ZERO for name in zeros if name not in changed}

@@ -1,15 +1,18 @@
 """What the figures of all methods share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from dynspec.methods.base import Plot
 from dynspec.methods.shared.panel import Panel
+from dynspec.problem import Measurements
 
 # Tol's "bright" scheme and four more, distinct under the common kinds of colour blindness.
 COLOURS = (
@@ -18,11 +21,31 @@ COLOURS = (
 )  # fmt: skip
 MUTED = "#999999"
 MOST_PANELS = 12  # in one figure
+MOST_PAGES = 4  # figures of one kind
+ROOM_FOR_NAMES = 1.0  # inches below a panel that has `name_ticks`
+_WIDE = 30.0  # the ratio of its ends from which an axis is logarithmic
+_MOST_AS_VECTORS = 2000  # points; more are drawn as pixels, to keep the files small
+_MARKERS = {0: "o", -1: "v", 1: "^"}  # by censoring
 _PANEL = (3.9, 2.9)  # inches
 _SINGLE = (6.4, 4.2)
 _MARGINS = (0.8, 0.15, 0.6, 0.35)  # left, right, bottom and top, in inches
 _CELL, _LETTER = 0.25, 0.075  # of a heat map, in inches
 _PLAIN = "{x:g}"  # matplotlib's powers of ten need its typesetter and a second font
+
+
+def colour_of(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def paged(name: str, caption: str, draw: Callable[[Any], Figure], items: Sequence[Any]) -> dict[str, Plot]:
+    """A figure for each `MOST_PANELS` items: `name`, `name_2` and so on."""
+    pages = [items[first : first + MOST_PANELS] for first in range(0, len(items), MOST_PANELS)]
+    return {
+        name + f"_{number}" * (number > 1): Plot(
+            f"Part {number} of {len(pages)}. " * (len(pages) > 1) + caption, partial(draw, page)
+        )
+        for number, page in enumerate(pages, 1)
+    }
 
 
 def panels(count: int, bottom: float = _MARGINS[2], columns: int = 0) -> tuple[Figure, list[Any]]:
@@ -102,3 +125,38 @@ def add_legend(panel: Any) -> None:
     columns = 2 if len(labels) > 6 and max(map(len, labels)) < 16 else 1
     style = {"fontsize": 7, "framealpha": 0.6, "edgecolor": "none", "labelspacing": 0.2, "handlelength": 1.2}
     panel.legend(handles, labels, ncols=columns, **style)
+
+
+def spans_decades(low: Any, high: Any) -> Any:
+    """Whether a range is best seen on a logarithmic axis."""
+    return (low > 0) & (high > _WIDE * low)
+
+
+def whole_ticks(panel: Any) -> None:
+    panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def name_ticks(panel: Any, names: Sequence[str], places: Iterable[int] | None = None) -> None:
+    """For things that stand side by side at 0, 1 and so on."""
+    slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if len(names) > 3 else {}
+    ticks = range(len(names)) if places is None else places
+    panel.set_xticks(ticks, [literal(name, 16) for name in names], fontsize=7, **slant)
+    panel.set_xlim(-0.8, len(names) - 0.2)
+
+
+def draw_band(
+    panel: Any, x: Any, low: Any, high: Any, colour: Any, alpha: float = 0.25, **style: Any
+) -> None:
+    panel.fill_between(x, low, high, color=colour, alpha=alpha, linewidth=0, **style)
+
+
+def point_style(count: int, colour: str) -> dict[str, Any]:
+    size, opacity = (4, 0.85) if count <= 100 else (3, 0.6) if count <= _MOST_AS_VECTORS else (1.5, 0.3)
+    return {"color": colour, "ms": size, "alpha": opacity, "mew": 0, "rasterized": count > _MOST_AS_VECTORS}
+
+
+def draw_points(panel: Any, places: Any, data: Measurements, rows: Any, colour: str) -> None:
+    """A limit is a triangle that points to the side where the value lies."""
+    for censoring, marker in _MARKERS.items():
+        if (chosen := data.censoring[rows] == censoring).any():
+            panel.plot(places[chosen], data.value[rows][chosen], marker, **point_style(len(rows), colour))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
@@ -14,9 +15,10 @@ from dynspec.formats.sections import SCALAR, Formula, Positive, or_one, shorthan
 from dynspec.methods.base import Flaws
 from dynspec.methods.shared.flaws import one_of
 from dynspec.methods.shared.options import Names, Options
-from dynspec.problem import TIME, Expr, Parameter, SpecError, limits
+from dynspec.problem import TIME, Expr, Parameter, Problem, SpecError, limits
 from dynspec.problem.errors import suggest
 from dynspec.problem.expressions import names_in, number, substitute, symbol
+from dynspec.problem.rewriting import names_used
 
 CONSTANT_RANGE = 1e3  # an undeclared constant lies within this factor of the size that its place suggests
 
@@ -80,6 +82,17 @@ class Term:
         given = {name: number(value) for name, value in (values or {}).items() if name in self.constants}
         return formula_text(substitute(self.formula, given))
 
+    def shown(self, values: Mapping[str, float], digits: int = 6) -> str:
+        """Values replace names in the text, not in the formula, which would multiply a Hill term's K^n out."""
+        own = {name: values.get(name, each.nominal) for name, each in self.constants.items()}
+        texts = {name: f"({v:.{digits}g})" if v < 0 else f"{v:.{digits}g}" for name, v in own.items()}
+        return re.sub(r"[\w.]+", lambda word: texts.get(word[0], word[0]), self.text())
+
+    def factor(self, values: Mapping[str, float]) -> str:
+        """To follow a coefficient in a sentence."""
+        text = self.shown(values, 4)
+        return f"({text})" if self.formula.is_Add or text.startswith("-") else text
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -91,6 +104,18 @@ class Vocabulary:
     constants: Mapping[str, Parameter] = field(default_factory=dict)  # declared, to estimate within a term
     sizes: Mapping[str, float] = field(default_factory=dict)  # typical of each variable; by default 1
     functions: Mapping[str, Any] = field(default_factory=dict)  # as in `Scope`
+
+
+def vocabulary(problem: Problem, sizes: Mapping[str, float] | None = None) -> Vocabulary:
+    """An estimated parameter that nothing else uses is a constant inside the terms that name it."""
+    model, used = problem.model, names_used(problem)
+    return Vocabulary(
+        equations=model.incomplete,
+        variables=list(model.states),
+        names={*model.definitions, *model.constants, *problem.parameters},
+        constants={name: each for name, each in problem.estimated.items() if name not in used},
+        sizes=sizes or {},
+    )
 
 
 def formula_text(formula: Expr) -> str:

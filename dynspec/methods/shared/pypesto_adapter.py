@@ -1,6 +1,9 @@
 """An Objective in the form that pyPESTO's optimisers, profilers and samplers take."""
 
 import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,8 @@ from dynspec.engines.native import Floats
 from dynspec.objective.objective import Objective
 from dynspec.objective.space import SearchSpace
 from dynspec.problem import SolveError
+
+_GLOBAL_STATE = threading.Lock()  # the threads of a Dask worker share NumPy's global random state
 
 
 class PypestoObjective(pypesto.ObjectiveBase):
@@ -122,3 +127,15 @@ class _Starts(pypesto.startpoint.CheckedStartpoints):
         )  # pyPESTO's users seed NumPy's global state
         draws = np.array([self._objective.prior.draw_start(generator) for _ in range(n_starts)])
         return np.clip((draws.reshape(n_starts, len(self._units)) / self._units)[:, self._free], lb, ub)
+
+
+@contextmanager
+def seeded_globally(generator: np.random.Generator) -> Iterator[None]:
+    """For libraries that draw from NumPy's global state, which is put back afterwards."""
+    with _GLOBAL_STATE:
+        state = np.random.get_state()
+        np.random.seed(generator.integers(2**32))
+        try:
+            yield
+        finally:
+            np.random.set_state(state)

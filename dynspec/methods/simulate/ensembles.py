@@ -1,6 +1,5 @@
 """Many trajectories of a random model, in units of work, for every setting that a task asks for."""
 
-import base64
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas
 from dynspec.methods.base import Executor, UnitResult
 from dynspec.methods.forward.paths import Paths
 from dynspec.methods.forward.trajectories import Trajectories
+from dynspec.methods.shared.packing import packed, unpacked
 from dynspec.methods.simulate.options import SimulateOptions
 from dynspec.methods.simulate.scans import Setting, joined, settings_of, simulated
 from dynspec.problem import Problem
@@ -36,7 +36,7 @@ def ensemble(problem: Problem, options: SimulateOptions, count: int, executor: E
     work = _Work(Trajectories(problem), options, [(setting, size) for setting in settings for size in sizes])
     results, found = iter(executor.map("trajectories", _simulate, work, range(len(work.units)))), []
     for setting in settings:
-        parts = [_unpacked(next(results), setting) for _ in sizes]
+        parts = [_paths(next(results), setting) for _ in sizes]
         values = np.concatenate([part.values for part in parts])
         found.append(replace(parts[0], values=values, clipped=sum(part.clipped for part in parts)))
     return Ensemble(
@@ -49,14 +49,9 @@ def ensemble(problem: Problem, options: SimulateOptions, count: int, executor: E
 def _simulate(work: _Work, unit: int, generator: np.random.Generator) -> UnitResult:
     setting, count = work.units[unit]
     paths = simulated(work.solver, work.options, setting, count, generator)
-    return {
-        "values": base64.b64encode(paths.values.astype("<f8").tobytes()).decode(),
-        "shape": paths.values.shape,
-        "columns": list(paths.columns),
-        "clipped": paths.clipped,
-    }
+    return {"values": packed(paths.values), "columns": list(paths.columns), "clipped": paths.clipped}
 
 
-def _unpacked(result: UnitResult, setting: Setting) -> Paths:
-    values = np.frombuffer(base64.b64decode(result["values"]), "<f8").reshape(result["shape"])
+def _paths(result: UnitResult, setting: Setting) -> Paths:
+    values = unpacked(result["values"])
     return Paths(values, pandas.Index(result["columns"]), tuple(setting.experiments), result["clipped"])

@@ -14,11 +14,13 @@ from dynspec.methods.shared.drawing import (
     COLOURS,
     MOST_PANELS,
     add_legend,
+    draw_band,
     literal,
     make_logarithmic,
     name_panel,
     panels,
 )
+from dynspec.methods.shared.wording import moment
 from dynspec.problem.grouping import rows_by
 
 _MOST_CURVES, _MOST_BANDS, _EXAMPLES, _MOST_BARS = 200, 6, 3, 60
@@ -47,7 +49,7 @@ class _Layout:
     def name(self, on: Any, column: int) -> None:
         if not self.is_course and self.places.max() > 100 * self.places.min() > 0:
             make_logarithmic(on, "x")
-        when = " at steady state" if np.isinf(self._times[0]) else f" at time {self._times[0]:g}"
+        when = f" at {moment(self._times[0])}"
         name_panel(on, self._names[column] + ("" if self.is_course else when), self._names[self._across])
 
 
@@ -102,7 +104,7 @@ def _bars(values: Floats) -> Floats:
 def _draw_bands(on: Any, x: Floats, values: Floats, examples: int, style: dict[str, Any]) -> None:
     q05, q25, median, q75, q95 = np.quantile(values, [*QUANTILES.values()], axis=0)
     for low, high in ((q05, q95), (q25, q75)):
-        on.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+        draw_band(on, x, low, high, style["color"], 0.2)
     for index, path in enumerate(values[:examples]):
         on.plot(x, path, color=COLOURS[-1], linewidth=0.5, label="" if index else "single trajectories")
     on.plot(x, median, linewidth=1.6, marker="o" if len(x) < 15 else "", ms=3, **style)

@@ -14,6 +14,7 @@ from dynspec.methods.base import Context, Outcome, Plot, draw_seed
 from dynspec.methods.fields.animation import animation
 from dynspec.methods.fields.figures import MOST_CHANNELS, draw_patterns, patterns_shown
 from dynspec.methods.fields.simulation import Filming
+from dynspec.methods.shared.wording import counted
 from dynspec.methods.simulate.options import SimulateOptions
 from dynspec.methods.simulate.result import SimulateResult
 from dynspec.methods.simulate.scans import settings_of
@@ -51,7 +52,7 @@ def run(options: SimulateOptions, context: Context) -> Outcome:
         trajectories=count,
         synthetic_measurements=0,
     )
-    movies = f"{len(wanted):,} movies" if len(wanted) > 1 else "one movie"
+    movies = counted(len(wanted), "movie")
     answer = (
         f"Simulated {movies} of {listing(filming.variables, 6)} on "
         f"{' × '.join(map(str, space.shape))} cells. The axes are time, variable and space."

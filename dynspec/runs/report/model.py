@@ -11,7 +11,9 @@ from markupsafe import Markup
 from dynspec.formats.export.latex import equations
 from dynspec.formats.export.latex_math import formula
 from dynspec.problem import Event, Experiment, Expr, Observable, Parameter, Problem
+from dynspec.problem.expressions import symbol
 from dynspec.problem.wiring import measurement_counts
+from dynspec.problem.written import as_written
 from dynspec.runs.report.grid import Grid, grid
 from dynspec.runs.report.mathml import typeset
 
@@ -28,6 +30,7 @@ class Description:
 
 
 def describe(problem: Problem) -> Description:
+    problem = as_written(problem)
     model, data = problem.model, problem.measurements
     counts = {
         "state": len(model.states),
@@ -98,7 +101,10 @@ def _joined(parts: Iterable[str], total: int, separator: str) -> Markup:
 
 
 def _changes(changes: Mapping[str, Expr]) -> Markup:
-    parts = (Markup("{} = {}").format(target, _math(value)) for target, value in changes.items())
+    parts = (
+        f"{target} as given" if value == symbol(target) else Markup("{} = {}").format(target, _math(value))
+        for target, value in changes.items()
+    )
     return _joined(parts, len(changes), ", ") or Markup("no change")
 
 

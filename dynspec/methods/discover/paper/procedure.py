@@ -6,7 +6,7 @@ from typing import Any
 from dynspec.methods.base import Executor
 from dynspec.methods.discover.candidate import Candidate, Equations
 from dynspec.methods.discover.holdout import with_validation
-from dynspec.methods.discover.options import BLIND, NEURAL, DiscoverOptions, vocabulary
+from dynspec.methods.discover.options import BLIND, NEURAL, DiscoverOptions
 from dynspec.methods.discover.paper import slopes
 from dynspec.methods.discover.paper.field import Field
 from dynspec.methods.discover.paper.narrowing import libraries
@@ -15,7 +15,7 @@ from dynspec.methods.discover.paper.regression import regress
 from dynspec.methods.discover.paper.rows import Rows
 from dynspec.methods.discover.proposal import Proposal
 from dynspec.methods.discover.series import Series
-from dynspec.methods.shared.library import lower
+from dynspec.methods.shared.library import lower, vocabulary
 from dynspec.problem.errors import bad_input
 
 _MOST_SEEDS = 5
@@ -45,9 +45,7 @@ def propose(equations: Equations, series: Series, options: DiscoverOptions, exec
         )
     else:
         problems = [(slopes.weak_form if options.method == "weak" else slopes.differences)(own, rows)]
-    words = vocabulary(
-        equations.problem, dict(zip(series.states, series.only("train").sizes.tolist(), strict=True))
-    )
+    words = vocabulary(equations.problem, series.typical)
     parts = libraries(own, [lower(part, words) for part in options.parts or ()])
     candidates = rank(own, regress(own, problems, parts, options.threshold), validation, rows.spreads)
     choices["regression"] = f"{candidates[0].origin} (the least AICc of {len(candidates)})"

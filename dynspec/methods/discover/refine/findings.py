@@ -57,7 +57,6 @@ def _findings(
         doubts=[
             *misfit,
             *_search_doubts(space, search, ranked[0]),
-            *_rival_doubts(candidates[: rivals + 1]),
             *_course_doubts(courses),
         ],
         choices=_choices(space, noise, search, courses),
@@ -131,15 +130,6 @@ def _search_doubts(space: Workspace, search: Search, best: Fit) -> Iterator[str]
         s for s, seen in zip(space.system.states, space.grid.seen.T, strict=True) if not seen.any()
     ]:
         yield f"There are no measurements of {listing(hidden)}, so quite different equations may fit as well."
-
-
-def _rival_doubts(candidates: Sequence[Candidate]) -> Iterator[str]:
-    best, *rivals = candidates
-    differing = {pair for each in rivals for pair in each.structure ^ best.structure}
-    if differing:
-        others = "the next one" if len(rivals) == 1 else f"the next {len(rivals)}"
-        terms = listing(sorted(f"{term.text()} in {state}'" for state, term in differing), 8)
-        yield f"The data cannot tell the best candidate from {others}. They differ in: {terms}."
 
 
 def _course_doubts(courses: Courses) -> Iterator[str]:

@@ -22,7 +22,7 @@ _STRICTNESS = (3.0, 1.0)  # multiples of the prices; likewise
 _PASSES = 4  # of linearising the known part in its parameters
 
 
-def propose(equations: Equations, series: Series, generator: np.random.Generator) -> list[Candidate]:
+def propose(equations: Equations, series: Series) -> list[Candidate]:
     """Best first. Nothing in this method is random."""
     space = Workspace(equations, series)
     with np.errstate(all="ignore"):
