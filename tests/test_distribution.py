@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-LOADED_BY_OTHERS = {"openpyxl", "igraph"}  # by pandas for workbooks, and by scanpy for Leiden's clustering
+LOADED_BY_OTHERS = {"igraph"}  # by scanpy, for Leiden's clustering
 
 
 def files_in(folder):

@@ -122,7 +122,7 @@ def test_spec(write, spec, message):
 @pytest.mark.parametrize(
     ("table", "line", "message"),
     [
-        ("day,x\n1,2", 1, "no column is headed 'time'"),
+        ("age,x\n1,2", 1, "no column is headed 'time'"),
         ("time,x\n", 1, "no measurements"),
         ("time,x,x\n1,2,3", 1, "two columns"),
         ("time,x\n1,2\n2,3,4", 3, "3 cells"),

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.formats.files import Files
-from dynspec.formats.tables import Table, is_missing, match_name, read_table
+from dynspec.formats.tables import Layout, Table, is_missing, match_header, match_name, read_table
 from dynspec.problem import Location, Problem
 from dynspec.problem.errors import Mistakes, bad_input, listing, suggest
 
@@ -29,17 +29,18 @@ def read_ensemble(files: Files, path: Path, named_at: Location, problem: Problem
     """Raises `SpecError` with every mistake."""
     if not problem.parameters:
         raise bad_input("the model has no parameters", named_at, "Remove 'ensemble'.")
-    table, mistakes = read_table(files, path, [*problem.estimated, *problem.parameters], named_at), Mistakes()
+    layout = Layout([*problem.estimated, *problem.parameters])
+    table, mistakes = read_table(files, path, layout, named_at), Mistakes()
     columns: dict[str, NDArray[np.float64]] = {}
     for header in table.columns:
-        name = header if header in problem.parameters else match_name(header, problem.parameters)
+        name = match_header(header, problem.parameters)
         name = name or match_name(header, (WEIGHT, *_COUNTERS))
-        if name is None:
+        if name is None and header != table.row_numbers():
             remedy = suggest(header, problem.parameters, "Remove it.")
             mistakes.add(f"the column '{header}' is not a parameter", table.at(), remedy)
         elif name in columns:
             mistakes.add(f"two columns give '{name}'", table.at(), "Remove one.")
-        elif name in problem.parameters or name == WEIGHT:
+        elif name and (name in problem.parameters or name == WEIGHT):
             columns[name] = _numbers(table, header, mistakes)
     if missing := [name for name in problem.estimated if name not in columns]:
         remedy = "Add it, or fix the parameter in the spec. An estimate held at one value narrows the bands."

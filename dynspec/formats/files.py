@@ -1,6 +1,8 @@
 """The one place where input files are opened: local paths only, within a size limit, and remembered."""
 
 import gzip
+import os
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,19 +15,51 @@ from bs4.dammit import UnicodeDammit
 from dynspec.problem import Location, limits
 from dynspec.problem.errors import bad_input, suggest
 
+BACKSLASHES = "In double quotes, YAML reads '\\' as an escape. Use single quotes, or write the path with '/'."
+_DEEPEST = 100  # folders
 _MOST_HELD_BYTES = 1 << 24
 Content = bytes | IO[bytes]
 Opener = Callable[[Path, Location | None], IO[bytes]]  # of a path, and the place that names it
 
 
+def named_path(folder: Path, name: str) -> Path:
+    """A path as a file names it, on Windows too."""
+    return folder / name.replace("\\", "/")
+
+
+def name_key(name: str) -> str:
+    """Names with the same key are one name to macOS or to Windows."""
+    return unicodedata.normalize("NFKC", name).lower()
+
+
+def as_stored(path: Path) -> Path:
+    """The file that `path` means, if it is stored with its accents composed otherwise or in another letter case."""
+    if os.path.lexists(path) or path.parent == path:
+        return path
+    folder = as_stored(path.parent)
+    alike = [name for name in _names_in(folder) if name_key(name) == name_key(path.name)]
+    return folder / (alike[0] if len(alike) == 1 else path.name)
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return [each.name for each in folder.iterdir()]
+    except (OSError, ValueError):
+        return []
+
+
 def open_local(path: Path, named_at: Location | None) -> IO[bytes]:
-    if path.is_dir():
+    stored = as_stored(path) if len(path.parts) <= _DEEPEST else path
+    if stored.is_dir():
         raise bad_input(f"'{path}' is a folder", named_at, "Name a file inside it.")
-    if not path.is_file():
-        beside = [each.name for each in path.parent.glob("*")]
+    if not stored.is_file():
         remedy = "Give the path of a local file, relative to the file that names it."
-        raise bad_input(f"there is no file '{path}'", named_at, suggest(path.name, beside, remedy))
-    return path.open("rb")
+        if any(character < " " for character in str(path)):
+            remedy = BACKSLASHES
+        raise bad_input(
+            f"there is no file '{path}'", named_at, suggest(path.name, _names_in(stored.parent), remedy)
+        )
+    return stored.open("rb")
 
 
 _opener: ContextVar[Opener] = ContextVar("opener", default=open_local)
@@ -94,10 +128,11 @@ class Files:
         return bytes(content)
 
     def text(self, path: Path, named_at: Location | None = None, limit: int = limits.FILE_BYTES) -> str:
-        content = self.bytes(path, named_at, limit)
-        text = (
-            UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
-        )
-        if text is None or "\0" in text:
-            raise bad_input("this is not a text file", Location(str(path)), "Save it as UTF-8 text.")
-        return text
+        return decoded(self.bytes(path, named_at, limit), path)
+
+
+def decoded(content: bytes, path: Path) -> str:
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
+    if text is None or "\0" in text:
+        raise bad_input("this is not a text file", Location(str(path)), "Save it as UTF-8 text.")
+    return text

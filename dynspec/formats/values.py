@@ -1,17 +1,26 @@
-"""A JSON or YAML file of parameter values: a mapping in natural units, or the result.json of a fit."""
+"""A file of parameter values in natural units: a mapping, a table, or the result.json of a fit."""
 
 import math
 from pathlib import Path
 
 from dynspec.formats.document import Node, read_document
 from dynspec.formats.files import Files
+from dynspec.formats.tables import SUFFIXES, Layout, match_header, read_table
 from dynspec.problem import Problem
 from dynspec.problem.errors import Mistakes, bad_input, suggest
+
+_NAMES = ("parameter", "parameterId", "name")
+_VALUES = ("value", "nominalValue", "estimate")  # in a PEtab table, `estimate` is a flag
 
 
 def read_values(path: Path, problem: Problem) -> dict[str, float]:
     mistakes, values = Mistakes(), {}
-    mapping = _last_estimates(read_document(Files(), path, mistakes))
+    is_table = path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+    mapping = (
+        _table(path, problem, mistakes)
+        if is_table
+        else _last_estimates(read_document(Files(), path, mistakes))
+    )
     if not isinstance(mapping.value, dict):
         raise bad_input(
             "this is not a mapping of parameter values", mapping.at, "Write lines such as 'k: 0.5'."
@@ -28,6 +37,27 @@ def read_values(path: Path, problem: Problem) -> dict[str, float]:
             mistakes.add(f"'{name}' must be a finite number", node.at, "Give its value in natural units.")
     mistakes.raise_if_any()
     return values
+
+
+def _table(path: Path, problem: Problem, mistakes: Mistakes) -> Node:
+    """A row for each parameter, or one row with a column for each."""
+    table = read_table(Files(), path, Layout([*_NAMES, *problem.parameters], [_NAMES]))
+    names, values = (next(filter(None, map(table.find, each)), None) for each in (_NAMES, _VALUES))
+    if names and values:
+        numbers = table.numbers(values, mistakes)
+        rows = [(name, numbers[row], table.at(row)) for row, name in enumerate(table.columns[names])]
+    elif len(table) == 1:
+        rows = [(header, table.numbers(header, mistakes)[0], table.at(0)) for header in table.columns]
+    else:
+        remedy = "Give the columns 'parameter' and 'value', or one row with a column for each parameter."
+        raise bad_input("this is not a table of parameter values", table.at(), remedy)
+    entries: dict[str, Node] = {}
+    for spelled, value, at in rows:
+        name = match_header(spelled, problem.parameters) or spelled
+        if name in entries:
+            mistakes.add(f"'{name}' is repeated", at, "Keep one.")
+        entries[name] = Node(str(value), at)
+    return Node(entries, table.at())
 
 
 def _last_estimates(document: Node) -> Node:

@@ -26,6 +26,8 @@ ARCHIVE_FILES = 20_000
 """Files in an archive"""
 ARCHIVE_DEPTH = 4  # the run of an archive keeps that archive as its input, and may be packed in turn
 """Archives inside one another"""
+TABLE_CELLS = 100_000_000
+"""Rows × columns of a table"""
 CELL_TABLE_BYTES = 128 * _MIB  # a table takes ten to twenty times its size in memory
 """A table of single cells"""
 H5AD_ARRAY_BYTES = 8 * _GIB

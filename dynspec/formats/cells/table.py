@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -55,12 +56,11 @@ class TableFile:
         if self._is_turned:
             headers = list(table.columns)[1:]
         else:
+            skipped = self._named_by, table.row_numbers()
             headers = [
                 header
                 for header, cells in table.columns.items()
-                if header != self._named_by
-                and header not in annotations
-                and any(map(is_number, cells[:_LOOKED_AT]))
+                if header not in skipped and header not in annotations and _holds_numbers(cells)
             ]
         values = np.empty((len(headers), len(table)), np.float32)
         for row, header in enumerate(headers):
@@ -69,6 +69,10 @@ class TableFile:
         if self._is_turned:
             return Expression(csr_matrix(values), np.array(next(iter(table.columns.values())), str))
         return Expression(csr_matrix(values.T), np.array(headers, str))
+
+
+def _holds_numbers(cells: list[str]) -> bool:
+    return any(map(is_number, islice(filterfalse(is_missing, cells), _LOOKED_AT)))
 
 
 def _column_of_genes(table: Table, genes: Collection[str] | None) -> str | None:

@@ -22,7 +22,7 @@ def _wide(sheet: Sheet, names: Names) -> dict[str, Condition]:
         labels, header_at = (table.find("conditionId"), table.find("conditionName")), table.at()
         for header in (header for header in table.columns if header not in labels):
             target = _target(header, names, header_at, sheet.mistakes)
-            for row, cell in enumerate(table.columns[header], first):
+            for row, cell in enumerate(table.formulas(header), first):
                 if is_missing(cell) and names.scope.lookup(cell) is None:
                     continue
                 by_row[row][target] = names.formula(cell, sheet, row, f"the value of '{header}'")

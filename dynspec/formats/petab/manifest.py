@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dynspec.formats.document import Node
+from dynspec.formats.files import named_path
 from dynspec.problem import Location
 from dynspec.problem.errors import Mistakes, bad_input, listing, suggest
 
@@ -108,7 +109,9 @@ class _Reader:
                 remedy = "Download the file, and give its path."
                 self.mistakes.add(f"URLs are never opened: '{item.value}'", item.at, remedy)
             else:
-                self.manifest.files.setdefault(kind, {}).setdefault(item.folder / item.value, item.at)
+                self.manifest.files.setdefault(kind, {}).setdefault(
+                    named_path(item.folder, item.value), item.at
+                )
 
     def refuse_several_models(self, names: list[str], at: Location) -> None:
         message = f"problems with several models are not supported: {listing(names)}"

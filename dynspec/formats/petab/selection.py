@@ -14,7 +14,7 @@ from dynspec.formats.files import Files
 from dynspec.formats.petab.reader import read_petab
 from dynspec.formats.petab.sheets import split_list
 from dynspec.formats.sections import OR_EMPTY, Section, or_one
-from dynspec.formats.tables import Table, is_missing, match_name, read_table
+from dynspec.formats.tables import Layout, Table, is_missing, match_name, read_table
 from dynspec.formats.validation import validate
 from dynspec.problem import Location, Problem
 from dynspec.problem.errors import Mistakes, bad_input, suggest
@@ -92,7 +92,7 @@ def read_selection(files: Files, document: Node) -> Selection:
     arguments, rows = stated.candidate_space_arguments, []
     for index, name in enumerate(stated.model_space_files):
         path, at = _path(document.folder, name), document.find("model_space_files", index).at
-        rows += _rows(read_table(files, path, [_ID, *_BASES], at), path.parent, mistakes)
+        rows += _rows(read_table(files, path, Layout([_ID, *_BASES]), at), path.parent, mistakes)
     _check_names(rows, mistakes)
     if not rows and not mistakes:
         mistakes.add("the model space is empty", document.find("model_space_files").at, "Add a row.")
@@ -134,13 +134,13 @@ def _rows(table: Table, folder: Path, mistakes: Mistakes) -> list[Row]:
     ids, bases = table.find(_ID), next(filter(None, map(table.find, _BASES)), None)
     if ids is None or bases is None:
         raise bad_input(f"no column is headed '{_BASES[0] if ids else _ID}'", table.at(), "Add it.")
-    rows = []
+    rows, skipped = [], (ids, bases, table.row_numbers())
+    columns = {header: table.formulas(header) for header in table.columns if header not in skipped}
     for row, (name, basis) in enumerate(zip(table.columns[ids], table.columns[bases], strict=True)):
         at = table.at(row)
         if not name or not basis:
             mistakes.add(f"'{bases if name else ids}' has no value", at, "Fill it in, or remove the row.")
-        cells = {column: each[row] for column, each in table.columns.items() if column not in (ids, bases)}
-        values = {column: _values(column, cell, at, mistakes) for column, cell in cells.items()}
+        values = {column: _values(column, cells[row], at, mistakes) for column, cells in columns.items()}
         rows.append(Row(name, str(_path(folder, basis)), values, at))
     return rows
 

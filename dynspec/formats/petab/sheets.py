@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dynspec.formats.files import Files
 from dynspec.formats.petab.manifest import Manifest
-from dynspec.formats.tables import Table, is_missing, match_name, read_table
+from dynspec.formats.tables import Layout, Table, is_missing, match_name, read_table
 from dynspec.problem import Location, SpecError
 from dynspec.problem.errors import Mistakes, suggest
 
@@ -102,7 +102,8 @@ class Sheet:
             self.report(row, message(row), remedy)
 
     def cells(self, column: str) -> list[str]:
-        cells = [cell for table in self.tables for cell in table.cells(column)]
+        read = Table.formulas if column.endswith(("Formula", "Parameters", "targetValue")) else Table.cells
+        cells = [cell for table in self.tables for cell in read(table, column)]
         blanks = self.blanks - {"NA"} if column in _MODEL_COLUMNS else self.blanks  # it may be sodium
         return cells if blanks.isdisjoint(cells) else ["" if cell in blanks else cell for cell in cells]
 
@@ -169,9 +170,10 @@ def read_sheets(files: Files, manifest: Manifest, mistakes: Mistakes) -> dict[st
     for kind, columns in _COLUMNS[manifest.version].items():
         required, optional = (names.split() for names in columns)
         tables, paths = [], manifest.files.get(kind, {})
+        layout = Layout(required, [[name] for name in required])
         for path, named_at in paths.items():
             try:
-                tables.append(read_table(files, path, required, named_at))
+                tables.append(read_table(files, path, layout, named_at))
             except SpecError as error:
                 mistakes.absorb(error)
                 continue

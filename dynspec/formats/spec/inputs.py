@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dynspec.formats.spec.data.opening import open_table
+from dynspec.formats.spec.data.times import read_times, time_headers, with_time_column
 from dynspec.formats.spec.schema import InputSpec
 from dynspec.formats.spec.source import Source
-from dynspec.formats.tables import match_name, read_table
+from dynspec.formats.tables import match_header, match_name
 from dynspec.problem import TIME, Expr, Period, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import ZERO, number, symbol
+from dynspec.problem.grouping import rows_by
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,9 @@ def read_input(source: Source, name: str, spec: InputSpec, experiments: Collecti
 def _curves(
     source: Source, name: str, spec: InputSpec, experiments: Collection[str]
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    path, mistakes = ("model", "inputs", name, "file"), source.mistakes
-    table = read_table(source.files, source.path(spec.file, *path), ["time"], source.at(*path))
-    column = spec.column or name
+    mistakes, column, spellings = source.mistakes, spec.column or name, time_headers(spec)
+    table = open_table(source, spec, spellings, [column], "model", "inputs", name)
+    table = with_time_column(table, spellings, {column})
     if table.find(column) is None:
         remedy = suggest(
             column, table.columns, f"Name one as the input's 'column': {listing(table.columns)}."
@@ -59,31 +62,29 @@ def _curves(
     if spec.file not in [each.file for each in source.spec.data]:
         inputs = source.spec.model.inputs if source.spec.model else {}
         known = ["time", "experiment", *(each.column or other for other, each in inputs.items())]
-        for header in table.columns.keys() - set(map(table.find, known)):
-            remedy = suggest(header, known, "Name it 'experiment' or after an input, or remove it.")
+        for header in (each for each in table.columns if match_header(each, known) is None):
+            remedy = suggest(
+                header, known, "Name it 'experiment' or after an input, or list it under 'ignore'."
+            )
             mistakes.add(f"column '{header}' matches nothing", table.at(), remedy)
-    for cell in dict.fromkeys(table.cells("experiment")):
-        if cell and match_name(cell, experiments) is None:
-            at, remedy = table.at(table.cells("experiment").index(cell)), "Declare it under 'experiments'."
-            mistakes.add(f"unknown experiment '{cell}'", at, suggest(cell, experiments, remedy))
-    times, values = table.numbers("time", mistakes), table.numbers(column, mistakes)
-    for row in np.flatnonzero(~np.isnan(values) & ~np.isfinite(times + values))[:1]:
+    cells, declared = table.cells("experiment"), dict.fromkeys(experiments)
+    owners = {cell: match_name(cell, declared) if cell else "" for cell in dict.fromkeys(cells)}
+    for cell in (cell for cell, owner in owners.items() if owner is None):
+        remedy = suggest(cell, experiments, "Declare it under 'experiments'.")
+        mistakes.add(f"unknown experiment '{cell}'", table.at(cells.index(cell)), remedy)
+    times, values = read_times(source, table, cells), table.numbers(column, mistakes)
+    is_usable = np.isfinite(times) & np.isfinite(values)
+    for row in np.flatnonzero(~np.isnan(values) & ~is_usable)[:1]:
         mistakes.add("this row needs a finite time and value", table.at(row), "Complete it, or remove it.")
-    spelled = {cell: match_name(cell, experiments) or cell for cell in set(table.cells("experiment"))}
-    owners, usable = (
-        np.array([spelled[cell] for cell in table.cells("experiment")], object),
-        np.isfinite(times + values),
-    )
-    curves = {}
+    usable = np.flatnonzero(is_usable)
+    usable = usable[np.argsort(times[usable], kind="stable")]
+    rows_of, curves = rows_by(owners[cells[row]] for row in usable), {}
     for experiment in experiments:
-        own = usable & (owners == experiment)
-        rows = np.flatnonzero(own if own.any() else usable & (owners == ""))
-        rows = rows[np.argsort(times[rows], kind="stable")]
+        rows = usable[rows_of.get(experiment, rows_of.get("", usable[:0]))]
         repeated = rows[1:][np.diff(times[rows]) == 0]
         if not len(rows):
-            mistakes.add(
-                f"input '{name}' has no values for experiment '{experiment}'", table.at(), "Add rows for it."
-            )
+            message = f"input '{name}' has no values for experiment '{experiment}'"
+            mistakes.add(message, table.at(), "Add rows for it.")
         elif len(repeated):
             remedy = "Keep one row for each time. For jumps, use 'interpolation: step'."
             mistakes.add(f"input '{name}' has two values at this time", table.at(repeated[0]), remedy)

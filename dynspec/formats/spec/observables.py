@@ -1,5 +1,6 @@
 """The `observables` section, and its join with the data."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,10 +11,11 @@ from dynspec.formats.formula import Scope, parse_call
 from dynspec.formats.spec.data.tables import LABELS, Series
 from dynspec.formats.spec.schema import ObservableSpec
 from dynspec.formats.spec.source import Source
-from dynspec.formats.tables import is_missing, match_name
+from dynspec.formats.tables import is_missing, match_name, missing_among
 from dynspec.problem import Experiment, Expr, Measurements, Noise, Observable, Parameter, SpecError
 from dynspec.problem.errors import listing, suggest
 from dynspec.problem.expressions import ONE, names_in, number, symbol
+from dynspec.problem.grouping import rows_by
 from dynspec.problem.noise import families
 
 _SD = "sd"
@@ -29,12 +31,7 @@ def read_observables(
     observables, sds = {}, {}
     for name, spec in specs.items():
         own = [series for series in data if series.observable == name]
-        has_sd = any(
-            not is_missing(cell)
-            for series in own
-            if series.sd_column
-            for cell in series.cells(series.sd_column)
-        )
+        has_sd = any(not missing_among(each.cells(each.sd_column)).all() for each in own if each.sd_column)
         observables[name] = observable = _observable(source, name, spec, has_sd)
         if own and spec.noise is None and not has_sd:
             size = max(float(np.abs(series.value).max()) for series in own) or 1.0
@@ -81,23 +78,21 @@ def _noise(source: Source, name: str, text: str, scope: Scope) -> Noise | None:
 
 def assign_experiments(source: Source, data: list[Series], experiments: list[str]) -> list[Series]:
     """Name every row's experiment as the spec does."""
-    assigned = []
+    assigned, known = [], dict.fromkeys(experiments)
     for series in data:
         names = series.experiment.copy()
-        for spelled in dict.fromkeys(names):
-            rows = series.experiment == spelled
+        for spelled, rows in rows_by(names.tolist()).items():
             only = experiments[0] if len(experiments) == 1 and not spelled else None
-            names[rows] = name = (
-                spelled if spelled in experiments else only or match_name(spelled, experiments)
-            )
+            names[rows] = name = only or match_name(spelled, known)
+            at = series.table.at(series.rows[rows[0]]) if name is None else None
             if name is None and spelled:
                 remedy = suggest(spelled, experiments, "Declare it under 'experiments'.")
-                source.mistakes.add(f"unknown experiment '{spelled}'", series.places(rows)[0][1], remedy)
+                source.mistakes.add(f"unknown experiment '{spelled}'", at, remedy)
             elif name is None:
                 remedy = (
                     f"Give the table, or its entry under 'data', an 'experiment': {listing(experiments)}."
                 )
-                source.mistakes.add("some rows name no experiment", series.places(rows)[0][1], remedy)
+                source.mistakes.add("some rows name no experiment", at, remedy)
         assigned.append(replace(series, experiment=names))
     return assigned
 
@@ -108,7 +103,11 @@ def measurements(
     observables: Mapping[str, Observable],
     experiments: Mapping[str, Experiment],
 ) -> Measurements:
-    data = [series for series in data if series.observable in observables]
+    data = [
+        _with_strict_limits(series, observables[series.observable])
+        for series in data
+        if series.observable in observables
+    ]
     if not data:
         return Measurements()
     for series in data:
@@ -126,6 +125,14 @@ def measurements(
         labels={label: np.concatenate([series.cells(label) for series in data]) for label in labels},
         named_cells=tuple(source.named_cells),
     )
+
+
+def _with_strict_limits(series: Series, observable: Observable) -> Series:
+    """For counts, <=5 is <6. For other noise the two are the same."""
+    if observable.noise is None or observable.noise.family.support != "count":
+        return series
+    strict = np.where(series.censoring < 0, np.floor(series.value) + 1, np.ceil(series.value) - 1)
+    return replace(series, value=np.where(series.is_inclusive, strict, series.value))
 
 
 def _check_values(
@@ -158,30 +165,32 @@ def _check_values(
 
 def _overrides(source: Source, series: Series, observable: Observable) -> NDArray[np.object_]:
     columns = [_row_values(source, series, name) for name in observable.placeholders]
-    overrides = np.empty(len(series.rows), object)
-    for i in range(len(overrides)):
-        overrides[i] = tuple(column[i] for column in columns)
-    return overrides
+    rows = zip(*columns, strict=True) if columns else itertools.repeat(())
+    return np.fromiter(rows, object, len(series.rows))
 
 
 def _row_values(source: Source, series: Series, name: str) -> list[Expr]:
     header = series.sd_column if name == _SD and series.sd_column else name
     cells = series.cells(header)
-    for _, at in series.places(np.array([is_missing(cell) for cell in cells], bool)):
+    for _, at in series.places(missing_among(cells)):
         source.mistakes.add(
             f"'{series.observable}' needs a value for '{name}' here", at, f"Fill in column '{header}'."
         )
     if name == _SD and name not in getattr(source.spec.observables.get(series.observable), "per_row", ()):
-        values = series.table.numbers(header, source.mistakes)[series.rows]
+        values = series.numbers(header)[series.rows]
         for i, at in series.places((values <= 0) | np.isinf(values)):
             source.mistakes.add(
                 f"the sd {values[i]:g} is not a positive number", at, "Correct it, or remove the row."
             )
-        return [number(value) for value in values.tolist()]
+        distinct, which = np.unique(values, return_inverse=True)
+        return np.fromiter(map(number, distinct.tolist()), object)[which].tolist()
     parameters = {each for each, kind in source.kinds.items() if kind in ("parameter", "constant")}
     scope, parsed = Scope(parameters, remedy="A cell may hold numbers and parameters."), {}
+    texts = series.table.formulas(header)
     for row, cell in zip(series.rows, cells, strict=True):
         if cell not in parsed:
             at = series.table.at(row)
-            parsed[cell] = ONE if is_missing(cell) else source.parse(cell, f"column '{header}'", at, scope)
+            parsed[cell] = (
+                ONE if is_missing(cell) else source.parse(texts[row], f"column '{header}'", at, scope)
+            )
     return [parsed[cell] for cell in cells]

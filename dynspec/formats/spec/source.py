@@ -28,6 +28,8 @@ class Source:
     declared_at: dict[str, Location] = field(default_factory=dict)
     named_cells: dict[str, None] = field(default_factory=dict)  # in tables of traces, with values or without
     parsed: list[tuple[Expr, str, Location]] = field(default_factory=list)  # formula, what it is, and where
+    units: dict[str, tuple[str, Location]] = field(default_factory=dict)  # as a table first states them
+    first_moments: dict[str, float] = field(default_factory=dict)  # by experiment, for 'zero: first'
     scope: Scope = field(init=False)
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ from dynspec.formats.movies.stacks import SUFFIXES
 from dynspec.formats.spec.data.movies import MovieReader, read_mask
 from dynspec.formats.spec.schema import ModelSpec
 from dynspec.formats.spec.schema.space import MovieOptions, SpaceSpec
+from dynspec.formats.spec.schema.tables import LimitOptions, TableOptions
 from dynspec.formats.spec.source import Key, Source
 from dynspec.problem import Expr, Model, Problem, SpecError, limits
 from dynspec.problem.errors import listing, suggest
@@ -120,7 +121,7 @@ def _movies(
 ) -> list[Movie]:
     movies: list[Movie] = []
     for index, data in enumerate(source.spec.data):
-        for key in data.model_fields_set & {"sheet", "columns", "ignore"}:
+        for key in data.model_fields_set & {*TableOptions.model_fields, *LimitOptions.model_fields}:
             source.mistakes.add(f"only a table has '{key}'", source.key_at("data", index, key), "Remove it.")
         experiment = data.experiment or (experiments[0] if len(experiments) == 1 else "")
         if experiment not in experiments:

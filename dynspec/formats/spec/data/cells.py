@@ -9,6 +9,8 @@ from dynspec.formats.cells.base import CellFile, Expression, Labels, label_text
 from dynspec.formats.cells.entry import CellEntry, Counts
 from dynspec.formats.cells.proportions import Cells
 from dynspec.formats.cells.reading import open_cells
+from dynspec.formats.spec.data.censoring import LIMITS
+from dynspec.formats.spec.data.opening import decimal_mark
 from dynspec.formats.spec.schema import DataSpec
 from dynspec.formats.spec.schema.cells import COMPUTED, CellsSpec, CountsSpec
 from dynspec.formats.spec.source import Key, Source
@@ -24,13 +26,14 @@ def read_cells(source: Source, index: int, data: DataSpec, observables: Collecti
     """Raises `SpecError`. What has been read, or labelled since, is taken from `source.cells`."""
     path = source.path(data.file, "data", index, "file")
     key = path, f"{data.model_dump_json()} {list(observables)}"
-    for other in {"columns", "ignore"} & data.model_fields_set:
+    for other in {"columns", "ignore", "missing", *LIMITS} & data.model_fields_set:
         remedy = "Remove it, and name the columns to use under 'cells'."
         source.mistakes.add(f"a file of cells has no '{other}'", source.key_at("data", index, other), remedy)
     if key not in source.cells:
         spec = data.cells or CellsSpec()
         markers = [gene for genes in spec.counts.markers.values() for gene in genes] if spec.counts else None
-        file = open_cells(source.files, path, source.at("data", index, "file"), data.sheet, markers)
+        at = source.at("data", index, "file")
+        file = open_cells(source.files, path, at, data.sheet, markers, decimal_mark(data))
         source.cells[key] = _Reader(source, index, spec, file, observables).entry(data.experiment or "")
     return source.cells[key]
 

@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.formats.fcs import is_fcs, read_fcs
-from dynspec.formats.spec.data.tables import LABELS
+from dynspec.formats.spec.data.censoring import LIMITS, check_limit_names, read_values, stated_limits
+from dynspec.formats.spec.data.opening import check_unit, open_table
+from dynspec.formats.spec.data.tables import LABELS, check_splits
 from dynspec.formats.spec.network import node_specs
 from dynspec.formats.spec.schema import DataSpec
 from dynspec.formats.spec.source import Source
-from dynspec.formats.tables import Table, match_name, read_table
+from dynspec.formats.tables import match_header, match_name
 from dynspec.problem import DEFAULT_EXPERIMENT, Location, SpecError
 from dynspec.problem.errors import bad_input, listing, suggest
 from dynspec.problem.network import Snapshots, detection_limit
 
 _EXPERIMENT = ("experiment", "condition")
-_VALUES = "Write a number, a limit of detection such as <0.05, or nothing if it was not measured."
 
 
 @dataclass
@@ -80,7 +81,7 @@ def _flaw(values: NDArray[np.float64], is_measured: bool) -> tuple[str, str] | N
 
 
 def _renamed(source: Source, spec: DataSpec, headers: Collection[str], at: Location) -> dict[str, str]:
-    """For each header that is not ignored, the name that it is read as."""
+    """For each channel that is not ignored, the name that it is read as."""
     names = {header: header for header in headers}
     for old, new in (spec.columns | dict.fromkeys(spec.ignore, "")).items():
         if header := match_name(old, headers):
@@ -117,6 +118,8 @@ def _headers(spec: DataSpec, names: dict[str, str], known: Collection[str], at: 
 
 def _fcs_file(source: Source, index: int, spec: DataSpec) -> _File:
     at, nodes = source.at("data", index, "file"), node_specs(source)
+    for key in spec.model_fields_set & {"sheet", "missing", "decimal", *LIMITS}:
+        source.mistakes.add(f"only a table has '{key}'", source.key_at("data", index, key), "Remove it.")
     channels = read_fcs(source.files, source.path(spec.file, "data", index, "file"), at, spec.compensate)
     headers = _headers(spec, _renamed(source, spec, channels, at), nodes, at)
     if not headers:
@@ -129,9 +132,10 @@ def _fcs_file(source: Source, index: int, spec: DataSpec) -> _File:
 
 def _table_file(source: Source, index: int, spec: DataSpec) -> _File:
     at, nodes = source.at("data", index, "file"), node_specs(source)
-    path = source.path(spec.file, "data", index, "file")
-    table = read_table(source.files, path, [*nodes, *spec.columns], at, spec.sheet)
-    names, known = _renamed(source, spec, table.columns, at), [*nodes, *_EXPERIMENT, *LABELS]
+    known = [*nodes, *_EXPERIMENT, *LABELS]
+    table = open_table(source, spec, [*nodes, *spec.columns], nodes, "data", index)
+    names = {header: match_header(header, known) or header for header in table.columns}
+    check_limit_names(source, index, nodes)
     for header in (header for header, name in names.items() if name not in known):
         remedy = suggest(names[header], known, "Add it to the network, or list it under the data's 'ignore'.")
         source.mistakes.add(f"column '{header}' is no node of the network", table.at(), remedy)
@@ -147,23 +151,17 @@ def _table_file(source: Source, index: int, spec: DataSpec) -> _File:
     ]
     found = _File({}, experiments, np.argsort(order)[which])
     found.labels = {label: table.columns[headers[label]] for label in LABELS if label in headers}
-    for split in {each.lower() for each in found.labels.get("split", ())} - {
-        "",
-        "train",
-        "validation",
-        "test",
-    }:
-        source.mistakes.add(f"unknown split '{split}'", table.at(), "Use train, validation or test.")
+    check_splits(source, table, found.labels.get("split", []))
     for name in nodes.keys() & headers.keys():
-        found.values[name], found.limits[name] = _numbers(source, table, headers[name])
+        check_unit(source, table, headers[name], name, "Convert the values, or spell the units alike.")
+        limits = stated_limits(spec, [name] * len(table))
+        if limit := nodes[name].detection_limit:
+            limits.setdefault("lod", np.full(len(table), limit))
+        read = read_values(table, headers[name], limits, {}, source.mistakes)
+        for row in np.flatnonzero(read.side > 0)[:1]:
+            message = f"'{table.columns[headers[name]][row]}' is above a limit, which a network cannot use"
+            source.mistakes.add(message, table.at(row), "Write a number, or leave the cell empty.")
+        is_below = (read.side < 0) & ~np.isnan(read.value)
+        found.values[name] = np.where(is_below, 0.0, read.value)
+        found.limits[name] = float(read.value[is_below].max(initial=0.0))
     return found
-
-
-def _numbers(source: Source, table: Table, header: str) -> tuple[NDArray[np.float64], float]:
-    """With 0 for a value that is typed as below a limit, and the highest such limit."""
-    cells = table.columns[header]
-    is_limit = np.array([cell[:1] == "<" for cell in cells], bool)
-    bare = [cell.lstrip("< ") for cell in cells] if is_limit.any() else cells
-    values = table.numbers(header, source.mistakes, bare, _VALUES)
-    is_limit &= ~np.isnan(values)
-    return np.where(is_limit, 0.0, values), float(values[is_limit].max(initial=0.0))

@@ -1,27 +1,38 @@
 """Tables of measurements, wide or long, as one long list."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dynspec.formats.cells.reading import is_anndata
 from dynspec.formats.spec.data.cells import read_cells
+from dynspec.formats.spec.data.censoring import (
+    FLAGS,
+    LIMITS,
+    Values,
+    check_limit_names,
+    read_values,
+    stated_limits,
+)
+from dynspec.formats.spec.data.opening import check_unit, open_table
+from dynspec.formats.spec.data.times import read_times, time_headers, with_time_column
 from dynspec.formats.spec.data.traces import prepared, with_cell_column
 from dynspec.formats.spec.external import axes
 from dynspec.formats.spec.schema import DataSpec
 from dynspec.formats.spec.source import Source
-from dynspec.formats.tables import Table, is_missing, match_name, read_table
+from dynspec.formats.tables import Table, match_header, match_name, missing_among
+from dynspec.formats.tables.table import MOST_ROWS_REPORTED
 from dynspec.problem import Location, SpecError
-from dynspec.problem.errors import listing, suggest
+from dynspec.problem.errors import suggest
+from dynspec.problem.grouping import rows_by
 
 LABELS = ("replicate", "cell", "split")
 _SPLITS = ("", "train", "validation", "test")
-_VALUES = (
-    "Write a number such as 1234.5, a limit of detection such as <0.05, or nothing if it was not measured."
-)
-_MOST_ROWS_REPORTED = 20
+_COMPANIONS = ("sd", *LIMITS, *FLAGS)
+_SAME_UNIT = "Convert the values. If the units are the same, spell them alike."
 
 
 @dataclass(frozen=True)
@@ -34,25 +45,43 @@ class Series:
     time: NDArray[np.float64]
     value: NDArray[np.float64]
     censoring: NDArray[np.int64]
+    is_inclusive: NDArray[np.bool_]  # the limit itself may be the value, as in <=5
     experiment: NDArray[np.object_]  # "" where the table does not say
     sd_column: str | None
+    numbers: Callable[[str], NDArray[np.float64]]  # a whole column, read once for all the table's series
+
+    def select(self, kept: NDArray[np.bool_]) -> "Series":
+        by_row = ("rows", "time", "value", "censoring", "is_inclusive", "experiment")
+        return replace(self, **{name: getattr(self, name)[kept] for name in by_row})
 
     def cells(self, column: str) -> NDArray[np.object_]:
-        return np.array(self.table.cells(column), object)[self.rows]
+        return np.fromiter(
+            map(self.table.cells(column).__getitem__, self.rows.tolist()), object, len(self.rows)
+        )
 
     def places(self, wrong: NDArray[np.bool_]) -> list[tuple[int, Location]]:
         """The first few positions at which `wrong` holds, and their lines."""
-        return [(i, self.table.at(self.rows[i])) for i in np.flatnonzero(wrong)[:_MOST_ROWS_REPORTED]]
+        return [(i, self.table.at(self.rows[i])) for i in np.flatnonzero(wrong)[:MOST_ROWS_REPORTED]]
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A column of values, and those that say more about it."""
+
+    header: str
+    observable: str | None  # None if each row names its own
+    companions: dict[str, str]  # of `_COMPANIONS`: header
 
 
 def read_data(source: Source, observables: Collection[str], per_row: Collection[str]) -> list[Series]:
     found = []
     for index, spec in enumerate(source.spec.data):
+        check_limit_names(source, index, observables)
         try:
             if spec.traces:
                 found += _read_traces(source, index, spec, observables, per_row)
             elif spec.cells is None and not is_anndata(spec.file):
-                found += _read(source, _table(source, index, spec), spec, observables, per_row)
+                found += _read(source, _table(source, index, spec, observables), spec, observables, per_row)
             elif (entry := read_cells(source, index, spec, observables)).cells:
                 table = entry.table(source.spec.seed, source.at("data", index, "file"))
                 found += _read(source, table, spec, observables, per_row)
@@ -73,7 +102,7 @@ def _read_traces(
 ) -> list[Series]:
     assert spec.traces is not None
     at = source.key_at("data", index, "traces")
-    table = with_cell_column(_table(source, index, spec), spec.traces, observables, at)
+    table = with_cell_column(_table(source, index, spec, observables), spec.traces, observables, at)
     source.named_cells.update(dict.fromkeys(table.cells("cell")))
     read = _read(source, table, spec, observables, per_row)
     found = [each for series in read if len((each := prepared(series, spec.traces)).rows)]
@@ -82,115 +111,117 @@ def _read_traces(
     return found
 
 
-def _table(source: Source, index: int, spec: DataSpec) -> Table:
-    at = source.at("data", index, "file")
-    spellings = ["time", "t", *axes(source.spec.model)]
-    landmarks = [old for old, new in spec.columns.items() if new == "time"] or spellings
-    table = read_table(source.files, source.path(spec.file, "data", index, "file"), landmarks, at, spec.sheet)
-    for name in (*spec.columns, *spec.ignore):
-        if table.find(name) is None:
-            remedy = suggest(name, table.columns, f"Use one of: {listing(table.columns)}.")
-            source.mistakes.add(f"'{spec.file}' has no column '{name}'", at, remedy)
-    renamed: dict[str | None, str] = {table.find(old): new for old, new in spec.columns.items()}
-    if table.find("time") is None and "time" not in renamed.values():
-        renamed[next(filter(None, map(table.find, spellings)), None)] = "time"
-    renamed |= {table.find(name): "" for name in spec.ignore}
-    kept = [(name, cells) for old, cells in table.columns.items() if (name := renamed.get(old, old))]
-    if len(dict(kept)) < len(kept):
-        source.mistakes.add(f"two columns of '{spec.file}' get the same name", at, "List one under 'ignore'.")
-    return replace(table, columns=dict(kept))
+def _table(source: Source, index: int, spec: DataSpec, observables: Collection[str]) -> Table:
+    spellings = time_headers(spec, axes(source.spec.model))
+    table = open_table(source, spec, spellings, [*observables, "observable"], "data", index)
+    return with_time_column(table, spellings, {*observables} - {"time", *axes(source.spec.model)})
 
 
 def _read(
     source: Source, table: Table, spec: DataSpec, observables: Collection[str], per_row: Collection[str]
 ) -> list[Series]:
-    mistakes = source.mistakes
-    is_long = table.find("observable") is not None
-    value_columns = _long_columns(source, table) if is_long else _wide_columns(table, observables)
-    used = {table.find(name) for name in ("time", "experiment", "observable", *LABELS, *per_row)}
-    for header in table.columns:
-        if header not in used and not any(header in pair for pair in value_columns.values()):
-            known = ["time", "experiment", *LABELS, *(("value", "sd") if is_long else observables)]
-            remedy = "Rename it, or list it under the data's 'ignore'."
-            mistakes.add(f"column '{header}' matches nothing", table.at(), suggest(header, known, remedy))
-    time = table.numbers("time", mistakes)
-    untimed = np.array([is_missing(cell) for cell in table.cells("time")], bool)
-    experiment = np.array([cell or spec.experiment or "" for cell in table.cells("experiment")], object)
+    mistakes, columns = source.mistakes, _value_columns(source, table, observables, per_row)
+    experiments = [cell or spec.experiment or "" for cell in table.cells("experiment")]
+    time, untimed = read_times(source, table, experiments), missing_among(table.cells("time"))
+    experiment, numbers = np.array(experiments, object), cache(partial(table.numbers, mistakes=mistakes))
     found, is_empty = [], True
-    for name, (column, sd_column) in value_columns.items():
-        cells = table.columns[column]
-        censoring = np.array([(cell[:1] == ">") - (cell[:1] == "<") for cell in cells], np.int64)
-        value = table.numbers(column, mistakes, [cell.lstrip("<>").strip() for cell in cells], _VALUES)
-        present = np.array([not is_missing(cell) for cell in cells], bool)
-        is_empty &= not present.any()
-        for observable, chosen in (
-            _long_rows(source, table, observables, present) if is_long else {name: present}
-        ).items():
-            for row in np.flatnonzero(chosen & (untimed | np.isinf(value)))[:_MOST_ROWS_REPORTED]:
-                mistakes.add(
-                    "this row needs a time and finite values", table.at(row), "Complete it, or remove it."
-                )
-            rows = np.flatnonzero(chosen & ~np.isnan(time) & np.isfinite(value))
-            found.append(
-                Series(
-                    observable,
-                    table,
-                    rows,
-                    time[rows],
-                    value[rows],
-                    censoring[rows],
-                    experiment[rows],
-                    sd_column,
-                )
+    for column in columns:
+        read = _values(source, table, spec, column)
+        present = np.flatnonzero(read.is_present)
+        is_empty &= not len(present)
+        for row in present[(untimed | np.isinf(read.value))[present]][:MOST_ROWS_REPORTED]:
+            mistakes.add(
+                "this row needs a time and finite values", table.at(row), "Complete it, or remove it."
             )
-    for row, split in enumerate(table.cells("split")):
-        if split.lower() not in _SPLITS:
-            mistakes.add(f"unknown split '{split}'", table.at(row), "Use train, validation or test.")
-            break
-    if is_empty and (value_columns or len(table.columns) == 1):
+        own = (
+            {column.observable: present}
+            if column.observable
+            else _long_rows(source, table, observables, present)
+        )
+        for name, chosen in own.items():
+            for header in (column.header, *(h for kind, h in column.companions.items() if kind not in FLAGS)):
+                check_unit(source, table, header, name, _SAME_UNIT)
+            rows = chosen[~np.isnan(time[chosen]) & np.isfinite(read.value[chosen])]
+            by_row = time[rows], read.value[rows], read.side[rows], read.is_inclusive[rows], experiment[rows]
+            found.append(Series(name, table, rows, *by_row, column.companions.get("sd"), numbers))
+    check_splits(source, table, table.cells("split"))
+    if is_empty and (columns or len(table.columns) == 1):
         mistakes.add("this table holds no measurements", table.at(), "Add rows of values below the header.")
     return [series for series in found if len(series.rows)]
 
 
-def _long_columns(source: Source, table: Table) -> dict[str, tuple[str, str | None]]:
-    column = table.find("value") or table.find("measurement")
-    if column is None:
-        source.mistakes.add(
-            "there is a column 'observable', but no 'value'", table.at(), "Head the values 'value'."
-        )
-    return {"": (column, table.find("sd"))} if column else {}
+def check_splits(source: Source, table: Table, cells: list[str]) -> None:
+    if wrong := next((cell for cell in dict.fromkeys(cells) if cell.lower() not in _SPLITS), None):
+        at = table.at(cells.index(wrong))
+        source.mistakes.add(f"unknown split '{wrong}'", at, "Use train, validation or test.")
 
 
-def _wide_columns(table: Table, observables: Collection[str]) -> dict[str, tuple[str, str | None]]:
-    """Per observable: its column, and that of its sd."""
-    named = {match_name(header, observables): header for header in table.columns if header not in observables}
-    named |= {header: header for header in table.columns if header in observables}
-    named.pop(None, None)
-    free = [header for header in table.columns if header not in named.values()]
-    return {
-        name: (
-            header,
-            match_name(f"{name}_sd", free)
-            or match_name(f"sd_{name}", free)
-            or (len(named) == 1 and match_name("sd", free))
-            or None,
-        )
-        for name, header in named.items()
-        if name is not None
+def _values(source: Source, table: Table, spec: DataSpec, column: _Column) -> Values:
+    names = [column.observable] * len(table) if column.observable else table.cells("observable")
+    limits = stated_limits(spec, names)
+    for kind in column.companions.keys() & LIMITS:
+        own = table.numbers(column.companions[kind], source.mistakes)
+        limits[kind] = np.where(np.isnan(own), limits.get(kind, np.nan), own)
+    return read_values(table, column.header, limits, column.companions, source.mistakes)
+
+
+def _value_columns(
+    source: Source, table: Table, observables: Collection[str], per_row: Collection[str]
+) -> list[_Column]:
+    """Every other column must have a meaning too."""
+    is_long = table.find("observable") is not None
+    named = _long_header(source, table) if is_long else _wide_headers(table, observables)
+    used = {table.find(name) for name in ("time", "experiment", "observable", *LABELS)} | {*named.values()}
+    free, of_rows = table.columns.keys() - used, set(map(table.find, per_row))
+    columns = []
+    for name, header in named.items():
+        companions = {}
+        for kind in _COMPANIONS:
+            spellings = [f"{name}_{kind}", f"{kind}_{name}"] * bool(name) + [kind] * (len(named) == 1)
+            spellings += [each.replace("lloq", "loq") for each in spellings if kind == "lloq"]
+            found = (each for each in map(table.find, spellings) if each and each in free)
+            if companion := next((each for each in found if kind == "sd" or each not in of_rows), None):
+                companions[kind] = companion
+        columns.append(_Column(header, name or None, companions))
+        used.update(companions.values())
+    known = ["time", "experiment", *LABELS, *(("value", "sd") if is_long else observables)]
+    for header in (header for header in table.columns if header not in used and header not in of_rows):
+        remedy = "Rename it, or list it under the data's 'ignore'."
+        if (same := match_header(header, named)) is not None:
+            source.mistakes.add(f"'{header}' and '{named[same]}' could both be '{same}'", table.at(), remedy)
+        else:
+            source.mistakes.add(
+                f"column '{header}' matches nothing", table.at(), suggest(header, known, remedy)
+            )
+    return columns
+
+
+def _long_header(source: Source, table: Table) -> dict[str, str]:
+    header = table.find("value") or table.find("measurement")
+    if header is None:
+        message = "there is a column 'observable', but no 'value'"
+        source.mistakes.add(message, table.at(), "Head the values 'value'.")
+    return {"": header} if header else {}
+
+
+def _wide_headers(table: Table, observables: Collection[str]) -> dict[str, str]:
+    """An exact spelling wins."""
+    named = {
+        match_header(header, observables): header for header in table.columns if header not in observables
     }
+    named |= {header: header for header in table.columns if header in observables}
+    return {name: header for name, header in named.items() if name is not None}
 
 
 def _long_rows(
-    source: Source, table: Table, observables: Collection[str], present: NDArray[np.bool_]
-) -> dict[str, NDArray[np.bool_]]:
-    spellings, which = np.unique(np.array(table.cells("observable"), object), return_inverse=True)
-    chosen: dict[str, NDArray[np.bool_]] = {}
-    for index, spelled in enumerate(spellings):
-        rows = present & (which == index)
-        name = spelled if spelled in observables else match_name(spelled, observables)
-        if name is not None:
-            chosen[name] = chosen.get(name, False) | rows
-        elif rows.any():
+    source: Source, table: Table, observables: Collection[str], present: NDArray[np.int64]
+) -> dict[str, NDArray[np.int64]]:
+    cells = table.cells("observable")
+    parts: dict[str, list[NDArray[np.int64]]] = {}
+    for spelled, own in sorted(rows_by(map(cells.__getitem__, present.tolist())).items()):
+        if (name := match_name(spelled, observables)) is not None:
+            parts.setdefault(name, []).append(present[own])
+        else:
             remedy = suggest(spelled, observables, "Declare it under 'observables'.")
-            source.mistakes.add(f"unknown observable '{spelled}'", table.at(int(np.argmax(rows))), remedy)
-    return chosen
+            source.mistakes.add(f"unknown observable '{spelled}'", table.at(present[own[0]]), remedy)
+    return {name: np.sort(np.concatenate(rows)) for name, rows in parts.items()}

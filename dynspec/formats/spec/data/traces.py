@@ -59,14 +59,7 @@ def prepared(series: "Series", spec: TracesSpec) -> "Series":
         if spec.thin:
             late = rows if spec.thin.after is None else rows[time[rows] >= spec.thin.after]
             kept[late] = np.arange(len(late)) % spec.thin.every == 0
-    return replace(
-        series,
-        rows=series.rows[kept],
-        time=time[kept],
-        value=value[kept],
-        censoring=series.censoring[kept],
-        experiment=series.experiment[kept],
-    )
+    return replace(series, value=value).select(kept)
 
 
 def _moving_average(

@@ -23,6 +23,7 @@ from dynspec.formats.spec.schema.cells import CellsSpec
 from dynspec.formats.spec.schema.external import CommandSpec, PythonSpec
 from dynspec.formats.spec.schema.network import Interventions, NetworkSpec
 from dynspec.formats.spec.schema.space import MovieOptions, SpaceSpec
+from dynspec.formats.spec.schema.tables import LimitOptions, TableOptions, TimeSpec
 from dynspec.formats.spec.schema.traces import TracesSpec
 
 FORMAT_VERSION = 1
@@ -54,7 +55,7 @@ class FunctionSpec(Section):
     """May use the arguments, the model's names, and functions above this one."""
 
 
-class InputSpec(Section):
+class InputSpec(TableOptions):
     file: str
     """A table with `time`, the values, and optionally `experiment`."""
     column: str | None = None
@@ -183,17 +184,11 @@ class ExperimentSpec(Interventions):
     """When this experiment starts, if not at `model.start`."""
 
 
-class DataSpec(MovieOptions):
+class DataSpec(MovieOptions, LimitOptions, TableOptions):
     file: str
-    """CSV, TSV, xlsx or Parquet, gzipped or not; an AnnData or FCS file of cells; or a TIFF or .npy movie."""
-    sheet: str | None = None
-    """Of a workbook. By default the first."""
+    """CSV, TSV, a workbook or Parquet, gzipped or not; an AnnData or FCS file of cells; or a TIFF or .npy movie."""
     experiment: str | None = None
     """The experiment of rows that name none."""
-    columns: dict[str, str] = {}
-    """Header in the file: the name to read it as."""
-    ignore: list[str] = []
-    """Headers of columns to leave out."""
     compensate: bool = True
     """Of an FCS file: whether to undo the spillover between channels that it records."""
     cells: Annotated[CellsSpec | None, _OR_TRUE] = None
@@ -245,6 +240,8 @@ class Spec(Section):
     """Named conditions under which the model is run."""
     data: Annotated[list[_Data], or_one({"type": ["string", "object"]})] = []
     """One table of measurements, or a list of them."""
+    time: Annotated[TimeSpec | None, or_just("unit")] = None
+    """The model's unit of time, and how dates and clock times in the tables are counted."""
     tasks: list[Any] | None = None
     """What to find out, in order."""
     seed: Annotated[int, Field(ge=0)] = 0
