@@ -259,7 +259,7 @@ def saved_somehow(rng, rows):
 
     def cell(value):
         if isinstance(value, tuple):
-            return "<>"[value[1] > 0] + rng.choice(["", " ", "="]) + str(value[0]).replace(".", mark)
+            return "<>"[value[1] > 0] + rng.choice(["", " ", "="]) + f"{value[0]:.6f}".replace(".", mark)
         return blank if value is None else value if is_book else f" {value}".replace(".", mark)
 
     def time(hours):

@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 from pydantic import BaseModel, ValidationError
 
 from dynspec.formats.copies import RECORD, Copies
-from dynspec.formats.files import Files, reading_through
+from dynspec.formats.files import Files, reading_through, same_name
 from dynspec.formats.study import Study
 from dynspec.problem import Location, SpecError, limits
 from dynspec.problem.errors import bad_input, listing, suggest
@@ -124,6 +124,7 @@ def load_archive(
 
     def open_member(wanted: Path, named_at: Location | None) -> IO[bytes]:
         name = (copies and copies.find(path, wanted)) or Path(os.path.relpath(wanted, path)).as_posix()
+        name = same_name(name, archive.members)
         if name not in archive.members:
             remedy = suggest(name, archive.members, "Add it to the archive: no file outside it is read.")
             raise bad_input(f"'{path}' holds no file '{name}'", named_at, remedy)

@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import unicodedata
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from dynspec.formats.files import Content, pieces, stored_content
+from dynspec.formats.files import Content, pieces, same_name, stored_content
 from dynspec.formats.study import Study
 
 FOLDER = "inputs"
@@ -25,8 +26,9 @@ class Copies(BaseModel):
 
     def find(self, folder: Path, path: Path) -> str | None:
         """The copy that `path` stands for while the copied spec in `folder` is being read."""
-        inside = Path(os.path.relpath(path, folder)).as_posix()
-        return inside if inside in self.sha256 else self.by_name.get(_name_digest(path))
+        inside = same_name(Path(os.path.relpath(path, folder)).as_posix(), self.sha256)
+        spellings = (_name_digest(each) for each in (path, Path(unicodedata.normalize("NFD", str(path)))))
+        return inside if inside in self.sha256 else next(filter(None, map(self.by_name.get, spellings)), None)
 
 
 def copy_inputs(study: Study, overrides: dict[str, Any]) -> tuple[Copies, dict[str, Content]]:

@@ -5,6 +5,7 @@ or `null` becomes None. Tags are never acted on.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +13,12 @@ from typing import Any
 
 import yaml
 
-from dynspec.formats.files import Files
+from dynspec.formats.files import BACKSLASHES, Files
 from dynspec.problem import Location, limits
 from dynspec.problem.errors import Mistakes, bad_input
 
+_CURLY_QUOTES = ("“", "”", "„", "‘", "’")
+_FREE_TEXT = ("name", "description")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -60,7 +63,18 @@ def read_document(files: Files, path: Path, mistakes: Mistakes, named_at: Locati
 
 
 def parse_document(text: str, file: str, folder: Path, mistakes: Mistakes) -> Node:
+    # Text from a web page has no-break spaces, and macOS writes an accent as a character of its own.
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     return _Composer(text, file, folder, mistakes).document()
+
+
+def _remedy(error: yaml.MarkedYAMLError, where: Location) -> str:
+    line = where.text or ""
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return "This line is indented with a tab. YAML allows only spaces."
+    if "\\" in line and re.search("escape|hex", str(error.problem)):
+        return BACKSLASHES
+    return "Check the brackets and the indentation, and put odd text in quotes."
 
 
 class _Composer:
@@ -71,15 +85,17 @@ class _Composer:
         self.lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text)
         self.events: Iterator[Any] = yaml.parse(text, _LOADER)
         self.anchors: dict[str, Node] = {}
+        self.last = ""  # the latest scalar: before a value, its key
         self.count = self.characters = 0
 
     def document(self) -> Node:
         try:
             roots = [self.node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent)]
         except yaml.MarkedYAMLError as error:
-            remedy = "Check the brackets and the indentation (spaces, no tabs), and put odd text in quotes."
             where = self.place(error.problem_mark, error.problem_mark)
-            raise bad_input(f"this is not valid YAML: {error.problem}", where, remedy) from None
+            raise bad_input(
+                f"this is not valid YAML: {error.problem}", where, _remedy(error, where)
+            ) from None
         except yaml.YAMLError:
             raise bad_input(
                 "this file has control characters", Location(self.file), "Save it as plain text."
@@ -123,6 +139,13 @@ class _Composer:
         node = Node(None, at, folder=self.folder)
         if isinstance(event, yaml.ScalarEvent):
             node.value = None if not style and event.value in ("", "~", "null") else event.value
+            if (
+                not style
+                and event.value.startswith(_CURLY_QUOTES)
+                and not self.last.lower().endswith(_FREE_TEXT)
+            ):
+                raise bad_input("YAML does not take curly quotes for quotes", at, "Type \" or ' instead.")
+            self.last = event.value
         else:
             children = []
             while not isinstance(inner := next(self.events), yaml.CollectionEndEvent):

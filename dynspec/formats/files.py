@@ -4,7 +4,7 @@ import gzip
 import os
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -27,18 +27,21 @@ def named_path(folder: Path, name: str) -> Path:
     return folder / name.replace("\\", "/")
 
 
-def name_key(name: str) -> str:
-    """Names with the same key are one name to macOS or to Windows."""
-    return unicodedata.normalize("NFKC", name).lower()
+def same_name(name: str, names: Collection[str]) -> str:
+    """The one of `names` that macOS or Windows takes for `name`; else `name` itself."""
+    if name in names:
+        return name
+    key = unicodedata.normalize("NFKC", name).lower()
+    alike = [each for each in names if unicodedata.normalize("NFKC", each).lower() == key]
+    return alike[0] if len(alike) == 1 else name
 
 
 def as_stored(path: Path) -> Path:
     """The file that `path` means, if it is stored with its accents composed otherwise or in another letter case."""
-    if os.path.lexists(path) or path.parent == path:
+    if os.path.lexists(path) or not 0 < len(path.parts) <= _DEEPEST or path.parent == path:
         return path
     folder = as_stored(path.parent)
-    alike = [name for name in _names_in(folder) if name_key(name) == name_key(path.name)]
-    return folder / (alike[0] if len(alike) == 1 else path.name)
+    return folder / same_name(path.name, _names_in(folder))
 
 
 def _names_in(folder: Path) -> list[str]:
@@ -49,7 +52,7 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def open_local(path: Path, named_at: Location | None) -> IO[bytes]:
-    stored = as_stored(path) if len(path.parts) <= _DEEPEST else path
+    stored = as_stored(path)
     if stored.is_dir():
         raise bad_input(f"'{path}' is a folder", named_at, "Name a file inside it.")
     if not stored.is_file():

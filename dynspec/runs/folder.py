@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from dynspec.formats.copies import RECORD
+from dynspec.formats.files import as_stored
 from dynspec.formats.sections import Described
 from dynspec.problem import Location
 from dynspec.problem.errors import bad_input, listing, suggest
@@ -121,7 +122,7 @@ def is_run_folder(folder: Path) -> bool:
 
 def inside(folder: Path, name: str) -> Path:
     """A file that a run's records name. Runs come from strangers too, so it must lie in the folder."""
-    path = folder / name
+    path = as_stored(folder / name)
     if not path.resolve().is_relative_to(folder.resolve()) or not path.is_file():
         raise bad_input(
             f"the run in '{folder}' lacks its file '{name}'", remedy="Restore it, or run the spec again."

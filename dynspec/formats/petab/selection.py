@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from dynspec.formats.document import Node, read_document
-from dynspec.formats.files import Files
+from dynspec.formats.files import Files, named_path
 from dynspec.formats.petab.reader import read_petab
 from dynspec.formats.petab.sheets import split_list
 from dynspec.formats.sections import OR_EMPTY, Section, or_one
@@ -127,7 +127,7 @@ def as_spec(files: Files, path: Path, document: Node) -> tuple[Node, Problem]:
 
 
 def _path(folder: Path, name: str) -> Path:
-    return Path(os.path.normpath(folder / name.replace("\\", "/")))
+    return Path(os.path.normpath(named_path(folder, name)))
 
 
 def _rows(table: Table, folder: Path, mistakes: Mistakes) -> list[Row]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dynspec.formats.document import Node, parse_document, read_document
-from dynspec.formats.files import Files
+from dynspec.formats.files import Files, named_path
 from dynspec.problem import Location, limits
 from dynspec.problem.errors import Mistakes, bad_input
 
@@ -19,7 +19,7 @@ def with_bases(document: Node, files: Files, mistakes: Mistakes, depth: int = 0)
     if depth == limits.EXTENDS:
         message = f"'extends' goes in a circle, or through over {limits.EXTENDS} files"
         raise bad_input(message, link.at, "Let the last spec in the chain stand alone.")
-    base = read_document(files, link.folder / link.value, mistakes, link.at)
+    base = read_document(files, named_path(link.folder, link.value), mistakes, link.at)
     base = with_bases(base, files, mistakes, depth + 1)
     base.entries.pop("name", None)
     return _merged(base, document)

@@ -53,7 +53,7 @@ def _refuse_beside(source: Source, key: str, others: tuple[str, ...], *path: str
 
 def _adjusted(source: Source, problem: Problem) -> Problem:
     _refuse_beside(
-        source, "a whole problem from another file", ("model", "observables", "experiments", "data")
+        source, "a whole problem from another file", ("model", "observables", "experiments", "data", "time")
     )
     parameters = dict(problem.parameters)
     for name, spec in source.spec.parameters.items():

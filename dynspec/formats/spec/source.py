@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dynspec.formats.cells.entry import CellEntries
 from dynspec.formats.document import Node
-from dynspec.formats.files import Files
+from dynspec.formats.files import Files, named_path
 from dynspec.formats.formula import NAME, Scope, parse, parse_condition
 from dynspec.formats.spec.schema import Spec
 from dynspec.problem import Expr, Location, SpecError
@@ -49,7 +49,7 @@ class Source:
         return node.entries if node else {}
 
     def path(self, name: str, *path: Key) -> Path:
-        return self.tree.find(*path).folder / name.replace("\\", "/")
+        return named_path(self.tree.find(*path).folder, name)
 
     def declare(self, name: str, kind: str, at: Location) -> None:
         if name == "time" or not NAME.fullmatch(name):

@@ -40,7 +40,7 @@ class Delimited:
         for number, line in enumerate(self._sample, 1):
             cells = [cell.strip("\"' \t\n") for cell in line.split(separator)]
             if any(cells):
-                yield number, [cell for cell in cells if cell] if separator == " " else cells
+                yield number, _rejoined([*filter(None, cells)]) if separator == " " else cells
 
     def rows(self, separator: str) -> Iterator[Row]:
         """Those that are not empty. It can be called once."""
@@ -54,7 +54,7 @@ class Delimited:
                 if self._has_marks:
                     cells = [cell[1:] if cell.startswith(_MARKED) else cell for cell in cells]
                 if any(cells) and cells[0] != _END:
-                    yield first, cells
+                    yield first, _rejoined(cells) if separator == " " else cells
         except csv.Error as error:
             raise bad_input(str(error), Location(self._file, last + 1), "Check the quotes here.") from None
 
@@ -66,3 +66,8 @@ class Delimited:
             if _END in cell or (rest.count(separator) >= len(cells) - 1 and like_a_row.search(rest)):
                 message = "a quote opens on this line, and takes in the rows below"
                 raise bad_input(message, Location(self._file, line), "Close it, or remove it.")
+
+
+def _rejoined(cells: list[str]) -> list[str]:
+    """The space after the '#' of a comment separates nothing."""
+    return ["# " + "".join(cells[1:2]), *cells[2:]] if cells[0] == "#" else cells

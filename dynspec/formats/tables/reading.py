@@ -101,7 +101,7 @@ def _is_note(rows: Sequence[Row], columns: list[int]) -> bool:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return cells[0] == "#" or cells[0].startswith("# ")
+    return cells[0].startswith("# ")
 
 
 def _head(rows: Iterable[Row]) -> list[Row]:
@@ -162,7 +162,6 @@ def _table(rows: Iterator[Row], layout: Layout, file: str, separator: str) -> Ta
             f"Head a column '{layout.landmarks[0]}'. This row has: {listing(filter(None, cells))}.",
         )
     (line, names), below = head[index], [row for row in head[index + 1 :] if not _is_comment(row[1])]
-    names = names[1:] if separator == " " and names[0] == "#" else names
     units = below.pop(0)[1] if below and _is_row_of_units(below[0][1], names) else []
     if layout.row_names and below and all(len(cells) == len(names) + 1 and cells[-1] for _, cells in below):
         names = ["", *names]
@@ -193,12 +192,12 @@ def _columns(
     flat: list[str] = []
     mistakes = Mistakes()
     for line, cells in itertools.islice(rows, limits.TABLE_CELLS // width + 1):
-        if cells[0][:1] == "#" and _is_comment(cells):
+        if _is_comment(cells):
             continue
         if len(cells) != width:
             if any(cells[width:]) and len(mistakes) < MOST_ROWS_REPORTED:
                 where = Location(at.file, line, text=separator.join(cells))
-                remedy = f"Remove the extra cells, or put a cell that contains '{separator}' in quotes."
+                remedy = f"Remove the extra cells, or put a cell that contains {separator!r} in quotes."
                 mistakes.add(f"this row has {len(cells)} cells, but the header has {width}", where, remedy)
             cells = cells[:width] + [""] * (width - len(cells))
         lines.append(line)

@@ -8,6 +8,7 @@ import numpy as np
 from dynspec.formats.cells.base import Expression, Floats, Labels, label_text
 from dynspec.formats.cells.reading import open_cells
 from dynspec.formats.document import Node
+from dynspec.formats.files import named_path
 from dynspec.formats.origin import Origin
 from dynspec.methods.cell_chain.options import CellChainOptions, ExpressionSpec
 from dynspec.problem import SpecError
@@ -50,7 +51,7 @@ def prepare(options: CellChainOptions, node: Node, origin: Origin) -> Measured |
 
 
 def _read(spec: ExpressionSpec, named: Node, origin: Origin, traced: list[str]) -> Measured:
-    file = open_cells(origin.files, named.folder / spec.file.replace("\\", "/"), named.at, spec.sheet)
+    file = open_cells(origin.files, named_path(named.folder, spec.file), named.at, spec.sheet)
     cells = np.array([label_text(name) for name in file.names], str)
     distinct, counts = np.unique(cells, return_counts=True)
     if (counts > 1).any():

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dynspec.formats.document import Node, read_document
+from dynspec.formats.files import named_path
 from dynspec.formats.origin import Layers, Origin
 from dynspec.formats.petab.selection import Row, Selection, read_selection
 from dynspec.methods.base import Flaws
@@ -78,7 +79,7 @@ def _fewest_parameters(space: Space, problem: Problem) -> Iterator[int]:
 
 
 def _petab_select(named: Node, origin: Origin) -> Space:
-    path = named.folder / str(named.value).replace("\\", "/")
+    path = named_path(named.folder, str(named.value))
     selection = read_selection(origin.files, read_document(origin.files, path, origin.mistakes, named.at))
     families, first = list[Family](), None
     for name, basis in selection.bases.items():

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from dynspec.formats.document import Node
+from dynspec.formats.files import named_path
 from dynspec.formats.origin import Origin
 from dynspec.formats.sections import Number, shorthand
 from dynspec.methods.base import Flaws
@@ -86,7 +87,7 @@ def _own_problem(spec: VariantSpec, at: Node, origin: Origin) -> Problem | None:
     layers, changes = origin.layers, at.find("set").entries if spec.set else {}
     if spec.spec is not None:
         named = at.find("spec")
-        layers = origin.open(named.folder / spec.spec.replace("\\", "/"), named.at)
+        layers = origin.open(named_path(named.folder, spec.spec), named.at)
     problem = origin.read(layers.changed(changes))
     # A misspelt name would add a parameter that has no effect, and the variant would equal the original.
     declared = layers.tree.find("parameters").entries
