@@ -63,6 +63,8 @@ def load(tmp_path):
         ",No.,time,x\n,1,0.5,1250.5\n,2,2,-3",
         ",,time,x,\n,0,0.5,1250.5,\n,1,2,-3,\n",
         "```csv\ntime,x\n0.5,1250.5\n2,-3\n```\n",
+        "cell,time,x\n,-,-\na,0.5,1250.5\na,2,-3\nTotal,2.5,1247.5",
+        "cell,time,x\na,0,\na,0.5,1250.5\nTotal,2,-3",
         "time,x\r0.5,1250.5\r2,-3\r3,n.a.",
         workbook(notes=[["Time course"], ["see next sheet"]], data=[["time", "x"], [0.5, 1250.5], [2, -3]]),
         workbook(doses=[["time", "u"], [0, 1]], data=[[], [None, "time", "x"], [None, 0.5, "1250,5"], [None, 2, -3]]),

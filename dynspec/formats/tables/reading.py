@@ -1,9 +1,10 @@
 """Find the table in a file: its sheet or separator, its header, and its columns."""
 
 import itertools
+import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from dynspec.formats.files import Files, decoded
 from dynspec.formats.tables import stored
 from dynspec.formats.tables.delimited import Delimited, Row
 from dynspec.formats.tables.headers import SECONDS_IN, key_of, match_name, split_unit
-from dynspec.formats.tables.numerals import is_number
+from dynspec.formats.tables.numerals import as_number, is_number
 from dynspec.formats.tables.table import MOST_ROWS_REPORTED, Table
 from dynspec.problem import Location, limits
 from dynspec.problem.errors import Mistakes, bad_input, listing, suggest
@@ -20,7 +21,12 @@ from dynspec.problem.errors import Mistakes, bad_input, listing, suggest
 _HEADER_SEARCH = 100  # rows
 _LONGEST_NAME = 1000
 _UNNAMED = re.compile(r"|Unnamed: \d+")
-_IN_BRACKETS = re.compile(r"\(.*\)|\[.*\]")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|[-–]")
+_SUMMARIES: dict[str, Callable[[list[float]], float]] = {
+    **dict.fromkeys(("total", "totals", "sum"), sum),
+    **dict.fromkeys(("mean", "average"), lambda values: sum(values) / len(values)),
+}
+_ROUNDING = 5e-3
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ def parse_table(content: bytes, path: Path, layout: Layout) -> Table:
     elif stored.is_parquet(content):
         rows = stored.parquet_rows(content, file)
     else:
-        text = Delimited(unicodedata.normalize("NFC", decoded(content, path)), file)
+        text = Delimited(unicodedata.normalize("NFC", decoded(content, path)).replace("\xa0", " "), file)
         separator = _separator(text, layout) or ("\t" if ".tsv" in path.name.lower() else ",")
         rows = text.rows(separator)
     return _table(rows, layout, file, separator)
@@ -167,10 +173,12 @@ def _table(rows: Iterator[Row], layout: Layout, file: str, separator: str) -> Ta
         names = ["", *names]
     at = Location(file, line, text=separator.join(names))
     lines, columns = _columns(itertools.chain(below, rows), len(names), at, separator)
+    if _ends_in_totals(columns):
+        lines, columns = lines[:-1], [column[:-1] for column in columns]
     first = next((i for i, name in enumerate(names) if name or any(columns[i])), 0)
     if layout.row_names and _UNNAMED.fullmatch(names[first]) and match_name(layout.row_names, names) is None:
         names[first] = layout.row_names
-    stated = {name: unit.strip("()[] ") for name, unit in zip(names, units, strict=False) if unit}
+    stated = {name: unit.strip("()[] -–") for name, unit in zip(names, units, strict=False) if unit}
     return Table(
         file, line, _named(names[first:], columns[first:], first, at), lines, separator, units=stated
     )
@@ -181,7 +189,7 @@ def _is_row_of_units(cells: list[str], names: list[str]) -> bool:
         return False
     under_time = (cell for name, cell in zip(names, cells, strict=False) if key_of(name) in ("time", "t"))
     is_timed = any(cell.strip("()[] ").lower() in SECONDS_IN for cell in under_time)
-    return is_timed or all(map(_IN_BRACKETS.fullmatch, filter(None, cells)))
+    return is_timed or all(map(_UNIT.fullmatch, filter(None, cells)))
 
 
 def _columns(
@@ -205,6 +213,22 @@ def _columns(
     stored.check_size(len(flat) + width * (next(rows, None) is not None), at)
     mistakes.raise_if_any()
     return lines, [flat[column::width] for column in range(width)]
+
+
+def _ends_in_totals(columns: list[list[str]]) -> bool:
+    """'Total' could name an experiment, so the numbers must add up too."""
+    labelled = next((column for column in columns if len(column) > 2 and column[-1]), [""])
+    summary = _SUMMARIES.get(labelled[-1].lower().rstrip(":"))
+    if summary is None or labelled[-1] in labelled[:-1]:
+        return False
+    agrees = []
+    for column in columns:
+        if (stated := as_number(column[-1])) is not None:
+            above = [
+                value for value in map(as_number, column[:-1]) if value is not None and math.isfinite(value)
+            ]
+            agrees.append(bool(above) and math.isclose(summary(above), stated, rel_tol=_ROUNDING))
+    return 2 * sum(agrees) > len(agrees)
 
 
 def _named(names: list[str], columns: list[list[str]], skipped: int, at: Location) -> dict[str, list[str]]:

@@ -128,7 +128,7 @@ def _text(cell: Any) -> str:
         text = repr(cell).removesuffix(".0")
         return Stored(text) if text[-4:-3] == "." else text
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell).strip()
+        return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
     if isinstance(cell, datetime.timedelta):
         minutes, seconds = divmod(abs(cell.total_seconds()), 60)
         return f"{'-' * (cell.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
