@@ -35,6 +35,7 @@ nav:
       - From pyPESTO, pyABC, PySINDy: coming-from.md
   - Models and data:
       - spec.md
+      - tables.md
       - stochastic.md
       - fields.md
       - movies.md
