@@ -23,28 +23,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from dynspec.problem.errors import Mistakes, bad_input, listing, suggest
-    from dynspec.runs.schema import schema_text
-    from dynspec.runs.tasks import load_with_tasks
-
+    """It neither loads the spec nor builds the schema, and so answers at once."""
     templates, name = _templates(), arguments.template.removesuffix(".yaml")
     if name not in templates:
+        from dynspec.problem.errors import listing, suggest
+
         remedy = suggest(name, templates, f"Use one of: {listing(templates, 50)}.")
-        raise bad_input(f"there is no template '{name}'", remedy=remedy)
+        raise _refusal([f"there is no template '{name}'"], remedy)
     if arguments.out.is_file():
-        raise bad_input(f"'{arguments.out}' is a file", remedy="Give --out a folder.")
-    spec, mistakes = arguments.out / templates[name].name, Mistakes()
-    copies = {
-        arguments.out / source.relative_to(templates[name].parent): _content(source)
-        for source in load_with_tasks(templates[name])[0].files
-    }
+        raise _refusal([f"'{arguments.out}' is a file"], "Give --out a folder.")
+    spec, obstacles = arguments.out / templates[name].name, []
+    copies = {arguments.out / source.name: _content(source) for source in files_of(templates[name])}
     for target, content in copies.items():
         # Templates may share data, so an identical copy of that is no obstacle.
         is_shared = target != spec and target.is_file() and target.read_bytes() == content
         if (target.exists() or target.is_symlink()) and not is_shared:
-            mistakes.add(f"'{target}' exists already", remedy="Move it, or choose another folder with --out.")
-    mistakes.raise_if_any()
-    copies[arguments.out / _SCHEMA] = schema_text("dynspec").encode()
+            obstacles.append(f"'{target}' exists already")
+    if obstacles:
+        raise _refusal(obstacles, "Move it, or choose another folder with --out.")
+    copies[arguments.out / _SCHEMA] = (_shipped("schemas") / _SCHEMA).read_bytes()
     for target, content in copies.items():
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -55,10 +52,27 @@ def main(arguments: argparse.Namespace) -> int:
     return DONE
 
 
-def _templates() -> dict[str, Path]:
+def files_of(template: Path) -> list[Path]:
+    """It, and the files beside it that stand in it as a value or in a list."""
+    text = re.sub(r"#.*", "", template.read_text("utf-8")) if template.suffix == ".yaml" else ""
+    named = (template.with_name(name) for name in re.findall(r"[:,\[-] *(\w+\.\w+)(?= *[,\]}\n])", text))
+    return [template, *(file for each in named if each.is_file() for file in files_of(each))]
+
+
+def _refusal(messages: list[str], remedy: str) -> Exception:
+    from dynspec.problem.errors import Mistake, SpecError
+
+    return SpecError(*(Mistake(message, None, remedy) for message in messages))
+
+
+def _shipped(folder: str) -> Path:
+    """Inside the package if it was installed, and beside it in a clone."""
     package = Path(dynspec.__file__).resolve().parent
-    folder = package / "specs" if (package / "specs").is_dir() else package.parent / "specs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def _templates() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_shipped("specs").glob("*.yaml"))}
 
 
 def _content(source: Path) -> bytes:

@@ -1,6 +1,7 @@
 """Solve the ODEs for many sets of parameter values, in one compiled loop."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,13 +101,20 @@ class OdeBatches:
         self.engine = choice.create_engine(readout.plan, options, accuracy)
         self._readout = readout
         self._calls_python = choice.choose_engine(options).value != "jit" or options.threads > 1
+        self._job_for = lru_cache(maxsize=1)(self._new_job)  # making one takes as long as a small solve
 
     def __call__(self, varied: Ints, values: Floats, generator: np.random.Generator | None) -> Solved:
-        batch, cause = batch_of(self._readout, varied, values), ""
-        job = _Job(batch=batch, table=self._readout.plan.table, hooks=self.engine.hooks, stops_on_failure=1)
+        """The next call may overwrite the values that this one gives."""
+        job, cause = self._job_for(tuple(varied.tolist()), np.shape(values)), ""
+        batch, job.done, job.stops_on_failure = job.batch, 0, 1
+        batch.values[:], batch.failed[:] = values, 0
         while _solve_batch(job):
             error = self.engine.failure()
             if not isinstance(error, SolveError):
                 raise error
             cause, job.stops_on_failure = cause or str(error), self._calls_python
         return Solved(batch.inputs, batch.failed.astype(bool), cause)
+
+    def _new_job(self, varied: tuple[int, ...], shape: tuple[int, ...]) -> _Job:
+        batch = batch_of(self._readout, np.array(varied, np.int64), np.empty(shape))
+        return _Job(batch=batch, table=self._readout.plan.table, hooks=self.engine.hooks)

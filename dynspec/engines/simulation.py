@@ -1,7 +1,6 @@
 """Trajectories of any formulas, in any of a problem's experiments, under any of its dynamics."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +59,7 @@ class Simulator:
         formulas = self._readout.formulas(solved.values)
         if solved.cause:
             formulas[solved.failed] = np.nan
-        return replace(solved, values=formulas)
+        return Solved(formulas, solved.failed, solved.cause, solved.clipped)
 
     def __call__(
         self, parameters: Mapping[str, float], generator: np.random.Generator | None = None

@@ -53,16 +53,23 @@ def _normal_quantile(p: float) -> float:
     return -math.inf if p <= 0 else math.inf if p >= 1 else _STANDARD.inv_cdf(p)
 
 
+def _tangent(share: Any, rest: Any) -> Any:
+    """Of a share of a right angle. With the `rest` of that angle, it is exact at both ends."""
+    return np.sin(np.pi / 2 * share) / np.sin(np.pi / 2 * rest)
+
+
 UNIFORM = Tails(lambda z: z, lambda z: 1 - z, lambda p: p, lambda p: 1 - p)
 NORMAL = _symmetric(
     np.vectorize(lambda z: math.erfc(-z / math.sqrt(2)) / 2, "d"), np.vectorize(_normal_quantile, "d")
 )
-CAUCHY = _symmetric(lambda z: np.arctan2(1, -z) / np.pi, lambda p: -1 / np.tan(np.pi * p))
+CAUCHY = _symmetric(
+    lambda z: np.arctan2(1, -z) / np.pi, lambda p: _tangent(2 * p - 1, 2 * np.minimum(p, 1 - p))
+)
 HALF_CAUCHY = Tails(
     lambda z: 2 / np.pi * np.arctan(z),
     lambda z: 2 / np.pi * np.arctan2(1, z),
-    lambda p: np.tan(np.pi / 2 * p),
-    lambda p: 1 / np.tan(np.pi / 2 * p),
+    lambda p: _tangent(p, 1 - p),
+    lambda p: _tangent(1 - p, p),
 )
 LAPLACE = _symmetric(
     lambda z: np.where(z < 0, np.exp(z) / 2, 1 - np.exp(-z) / 2),

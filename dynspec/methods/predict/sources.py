@@ -42,15 +42,23 @@ def source_of(options: PredictOptions, context: Context) -> Source:
     if not len(training(problem).measurements):
         return _prior(problem, options.draws, context, "there are no data")
     if options.source == "approximation":
-        return _approximation(context)
+        return _approximation(context, "as asked")
+    if problem.model.network and not _earlier_posterior(context):
+        return _approximation(context, "no 'sample' came before, and on a network that takes minutes")
     return _posterior(context)
 
 
-def _posterior(context: Context) -> Source:
+def _earlier_posterior(context: Context) -> Source | None:
     for kind, outcome in reversed(list(context.earlier.items())):
         draws = outcome.draws
         if kind in _SAMPLERS and draws is not None and _is_about(draws, context.problem):
             return Source(kind, draws, f"the posterior of '{kind}'", "it came before")
+    return None
+
+
+def _posterior(context: Context) -> Source:
+    if earlier := _earlier_posterior(context):
+        return earlier
     kind = "abc" if context.problem.model.is_random else "sample"
     method = METHODS[kind]
     options = method.options()
@@ -73,19 +81,19 @@ def _is_about(draws: Draws, problem: Problem) -> bool:
     return needed <= set(draws.names) <= problem.estimated.keys()
 
 
-def _approximation(context: Context) -> Source:
+def _approximation(context: Context, reason: str) -> Source:
     from dynspec.methods.fit.task import best_fit
-    from dynspec.methods.predict.approximation import LEAST_EFFECTIVE, approximate
+    from dynspec.methods.predict.approximation import approximate
 
     fit = best_fit(context)
     draws, failed = approximate(fit.state, context.executor)
-    if draws is None or effective_size(draws) < LEAST_EFFECTIVE:
+    if draws is None:
         source = _posterior(replace(context, earlier={"fit": fit, **context.earlier}))
-        reason = "the posterior is too far from normal for the approximation that was asked for"
+        reason = "the posterior is too far from normal for draws around the fit to stand in for it"
         return replace(source, reason=reason, others={"fit": fit, **source.others})
     doubts = [f"The likelihood is undefined at {failed:,} points around the fit, which count as impossible."]
     description = "draws around the fit, reweighted to the posterior"
-    return Source("approximation", draws, description, "as asked", doubts if failed else (), {"fit": fit})
+    return Source("approximation", draws, description, reason, doubts if failed else (), {"fit": fit})
 
 
 def _prior(problem: Problem, count: int, context: Context, reason: str) -> Source:

@@ -5,7 +5,6 @@ nutpie cannot be handed a mass matrix. A `Whitening` does that job, and nutpie's
 
 import dataclasses
 import inspect
-import warnings
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -17,6 +16,7 @@ from dynspec.methods.sample import density
 from dynspec.methods.sample.chain import Chain
 from dynspec.methods.sample.posterior import LogDensity, Posterior
 from dynspec.methods.sample.whitening import Whitening
+from dynspec.methods.shared.importing import postponed
 
 _STATISTICS = {
     "lp": "logp",
@@ -77,7 +77,7 @@ def nuts(
 @cache
 def _nutpie() -> tuple[Any, dict[str, Any]]:
     """The package, and how its version is asked for a mass matrix that follows correlations."""
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's notice on import
+    with postponed("arviz", InferenceData=object):  # nutpie needs it only for results that we do not ask for
         import nutpie
     if "adaptation" in inspect.signature(nutpie.sample).parameters:
         return nutpie, {"adaptation": "low_rank"}

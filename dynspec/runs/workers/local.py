@@ -5,15 +5,17 @@ This process does units too, so nothing waits for a helper to start. A thread fe
 
 import os
 import signal
+import sys
 import threading
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from functools import lru_cache
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from dynspec.runs.workers.job import Deliver, Job, perform_received, receive, stop_simulators
 
@@ -45,7 +47,8 @@ class LocalWorkers:
         for count, helper in enumerate(helpers, 2):
             threading.Thread(target=self._feed, args=(helper, count, stage, packed), daemon=True).start()
         try:
-            with threadpool_limits(1):  # as in every worker: the number of threads can change how sums round
+            # As in every worker: the number of threads can change how sums round.
+            with _thread_pools(len(sys.modules)).limit(limits=1):
                 while (unit := stage.take(wait=True)) is not None:
                     stage.finish(unit, job.perform(unit))
         finally:
@@ -173,6 +176,12 @@ class _Helper:
             self.closed = True
             if self.pool is not None:
                 self.pool.shutdown(kill_workers=True)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a short stage, and only an import brings new ones."""
+    return ThreadpoolController()
 
 
 def _block_interrupts() -> None:
