@@ -25,7 +25,7 @@ _TOKEN = re.compile(
     r"|(?P<sign>\*\*|&&|\|\||[<>=!]=|[-+*/^<>!(),])|(?P<other>\S))"
 )
 _SPELLINGS = {"**": "^", "and": "&&", "or": "||"}
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _NOT_REAL = (sympy.I, sympy.zoo, sympy.nan)
 _HINTS = {"=": "Compare with '=='.", "&": "Write 'and' or '&&'.", "|": "Write 'or' or '||'."}
 
@@ -198,7 +198,7 @@ class _Parser:
             self.take()
             return sympy.Not(as_condition(self.nested(self.comparison)))
         left, links = self.sum(), []
-        while operator := self.accept(*_COMPARISONS):
+        while operator := self.accept(*COMPARISONS):
             right = self.sum()
             links.append(self.real(self.next, compare, operator, left, right))
             left = right  # a < b < c means a < b and b < c

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import reduce
 
 from dynspec.formats.export.operations import Operation, Term, missing_function, operations
+from dynspec.formats.formula import COMPARISONS
 from dynspec.formats.functions import BUILT_IN
 from dynspec.problem import TIME, Expr
 
 LOGIC, COMPARISON, SUM, PRODUCT, POWER, ATOM = range(6)  # how tightly each kind of term binds
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _UNDEFINED = "sqrt(-1 - abs(time))"  # neither grammar has a word for NaN
 
 

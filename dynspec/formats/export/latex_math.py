@@ -6,7 +6,6 @@ import re
 from dynspec.formats.export.formulas import (
     ATOM,
     COMPARISON,
-    COMPARISONS,
     LOGIC,
     PRODUCT,
     SUM,
@@ -16,6 +15,7 @@ from dynspec.formats.export.formulas import (
 )
 from dynspec.formats.export.names import in_ascii
 from dynspec.formats.export.operations import Operation, Term, operations
+from dynspec.formats.formula import COMPARISONS
 from dynspec.problem import TIME, Expr
 
 _GREEK = re.compile(

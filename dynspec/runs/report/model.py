@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from dynspec.formats.export.latex import equations
 from dynspec.formats.export.latex_math import formula
+from dynspec.methods.shared.wording import counted
 from dynspec.problem import Event, Experiment, Expr, Observable, Parameter, Problem
 from dynspec.problem.expressions import symbol
 from dynspec.problem.wiring import measurement_counts
@@ -80,7 +81,7 @@ def describe(problem: Problem) -> Description:
     }
     every = equations(problem)
     return Description(
-        ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items() if count),
+        ", ".join(counted(count, noun) for noun, count in counts.items() if count),
         [typeset(each) for each in every[:_MOST_EQUATIONS]],
         max(len(every) - _MOST_EQUATIONS, 0),
         {
