@@ -61,7 +61,7 @@ class Hybrid(torch.nn.Module):
             torch.nn.Linear(2, 8), torch.nn.Tanh(), torch.nn.Linear(8, 2)
         ).double()
         for linear, layer in zip(self.network[::2], networks.layers(weights), strict=True):
-            linear.bias.data, linear.weight.data = layer[0].clone(), layer[1:].T.contiguous()
+            linear.bias.data, linear.weight.data = torch.tensor(layer[0]), torch.tensor(layer[1:].T.copy())
 
     def forward(self, _, x):
         return GROWTH * x + self.speeds * self.network((x - self.centres) * self.scales)

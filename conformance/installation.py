@@ -25,7 +25,6 @@ AS_USER = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []} if
 COUNTS = "{file: counts.csv, cells: {counts: {markers: {E: [a], I: [], M: [b]}}}}"
 NEEDING_EXTRAS = {
     "amici": ("simulate", "influenza.yaml", "--times", "1", "--engine", "amici"),
-    "torch": ("run", "lynx_hare.yaml", "--set", "tasks=[discover: {method: hybrid}]"),
     "scanpy": ("run", "transition.yaml", "--set", f"data={COUNTS}"),
     "distributed": ("run", "influenza.yaml", "--scheduler", "unused"),
 }

@@ -33,7 +33,7 @@ def every_module_imports():
         try:
             importlib.import_module(module.name)
         except ModuleNotFoundError as error:
-            assert error.name in ("amici", "torch", "scanpy"), module.name
+            assert error.name in ("amici", "scanpy"), module.name
 
 
 def every_template_is_valid():

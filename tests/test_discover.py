@@ -58,8 +58,6 @@ def written(outcome, folder):
     "method", ["integral", "hybrid", "network", "differences", "blind_differences", "weak"]
 )
 def test_every_method_finds_predation(method):
-    if method in options.NEURAL:
-        pytest.importorskip("torch")
     network = {"windows": 5, "batch_sizes": 10} if method in options.NEURAL else {}
     outcome = do("discover", SPECS / "lotka_volterra.yaml", method=method, network=network)
     assert_terms(outcome, prey={"predator*prey": -0.9}, predator={"predator*prey": 0.8})
@@ -73,8 +71,6 @@ def test_every_method_finds_predation(method):
 
 @pytest.mark.parametrize("method", ["hybrid", "differences"])
 def test_the_papers_procedure_alone(spec, method):
-    if method in options.NEURAL:
-        pytest.importorskip("torch")
     path = spec(
         PREDATION, *(table(predation, [2.5, 0.7], TIMES[:41], seed=i, replicate=i) for i in range(10))
     )
@@ -199,17 +195,6 @@ def test_a_printed_equation_reads_back(coefficients):
     candidate = Candidate({"x": {Term(parse(text, Scope())): each for text, each in coefficients.items()}})
     printed, meant = parse(candidate.sum_text("x"), Scope()), candidate.part("x")
     assert float(printed.subs("x", 0.3)) == pytest.approx(float(meant.subs("x", 0.3)), abs=1e-6)
-
-
-def test_a_missing_extra_gives_one_line(monkeypatch, tmp_path):
-    monkeypatch.setattr(options, "find_spec", lambda name: None)
-    with pytest.raises(dynspec.SpecError) as raised:
-        dynspec.run(
-            SPECS / "lynx_hare.yaml",
-            out=tmp_path / "out",
-            overrides={"tasks": "[discover: {method: hybrid}]"},
-        )
-    assert [each.remedy.split(">=")[0] for each in raised.value.mistakes] == ['Run: pip install "torch']
 
 
 def test_it_says_when_the_data_cannot_tell_candidates_apart(spec):

@@ -54,26 +54,33 @@ def test_the_compiled_solve_has_the_loss_and_gradient_of_torch(setting, hidden):
     field.substeps = lambda rows: 2
     networks = Networks(field, rows, hidden)
     assert len(networks.feeds) == 3  # the states, and u
-    weights = (4 * networks.first_weights(2, np.random.default_rng(0))).requires_grad_()
+    weights = 4 * networks.first_weights(2, np.random.default_rng(0))
     starts, lengths = [np.array([0, 12, 37]), np.array([3])], [6, 20]
-    losses = Losses(networks, rows, 20)(weights, starts, lengths)
+    losses, gradients = Losses(networks, rows, 20)(weights, starts, lengths)
 
-    def by_torch(own, first, length):
+    centres, scales, speeds = map(torch.tensor, (networks.centres, networks.scales, networks.speeds))
+
+    def by_torch(layers, first, length):
         def rate(x, settings):
             known = torch.stack([settings[:, 1] - x[:, 0] * x[:, 1], settings[:, 0] * x[:, 0]], dim=1)
-            return known + networks.output(own, torch.cat([x, settings], dim=1))
+            x = (torch.cat([x, settings], dim=1)[:, networks.feeds] - centres) * scales
+            for layer in layers:
+                x = torch.tanh(last := layer[0] + x @ layer[1:])
+            return known + last * speeds
 
         stretches = rows.stretches(first, length, 2)
         stretches = stretches._make(map(torch.from_numpy, stretches))
         errors = torch.stack(march(rate, stretches)[1:]) - stretches.targets.nan_to_num()
         return (errors / torch.from_numpy(rows.spreads))[stretches.targets.isfinite()].square().mean()
 
-    expected = torch.stack(list(map(by_torch, weights, starts, lengths)))
-    torch.testing.assert_close(losses, expected, rtol=1e-8, atol=0)
-    gradients = [
-        torch.autograd.grad(each @ each.new_tensor([1, 3]), weights)[0] for each in (losses, expected)
-    ]
-    torch.testing.assert_close(*gradients, rtol=1e-6, atol=1e-9)
+    for own, first, length, loss, gradient in zip(weights, starts, lengths, losses, gradients, strict=True):
+        layers = [torch.tensor(each, requires_grad=True) for each in networks.layers(own)]
+        expected = by_torch(layers, first, length)
+        assert loss == pytest.approx(expected.item(), rel=1e-8, abs=0)
+        for ours, theirs in zip(
+            networks.layers(gradient), torch.autograd.grad(expected, layers), strict=True
+        ):
+            assert ours == pytest.approx(theirs.numpy(), rel=1e-6, abs=1e-9)
 
 
 def test_a_batch_of_networks_trains_like_each_alone_under_torchs_adam(setting):
@@ -94,16 +101,15 @@ def test_a_batch_of_networks_trains_like_each_alone_under_torchs_adam(setting):
             rows.window_starts(member.window), member.batch_size, np.random.default_rng(1)
         )
 
-    together = first.clone()
+    together = first.copy()
     list(training.descend(losses, members, together, list(map(stream, members))))
     for member, start, result in zip(members, first, together, strict=True):
-        alone, batches = start.clone().requires_grad_(), stream(member)
+        alone, batches = torch.tensor(start), stream(member)
         optimiser = torch.optim.Adam([alone], member.learning_rate)
         for _ in range(member.steps):
-            optimiser.zero_grad()
-            losses(alone[None], [next(batches)], [member.window - 1]).sum().backward()
+            alone.grad = torch.tensor(losses(alone.numpy()[None], [next(batches)], [member.window - 1])[1][0])
             optimiser.step()
-        torch.testing.assert_close(result, alone.detach())
+        assert result == pytest.approx(alone.numpy(), rel=1e-7, abs=1e-7)
 
 
 @pytest.mark.parametrize("method", [slopes.differences, slopes.weak_form])

@@ -38,7 +38,7 @@ def test_a_wheel_built_from_the_sdist_is_whole(tmp_path, monkeypatch):
         assert b"MIT" in wheel.read(about + "licenses/LICENSE")
     assert shipped == files_in("dynspec") | {f"dynspec/{name}" for name in files_in("specs")}
     assert {"dynspec/py.typed", "dynspec/runs/report/page.html", "dynspec/specs/influenza.csv"} <= shipped
-    assert {"amici", "cluster", "neural", "singlecell", "all"} <= set(metadata.get_all("Provides-Extra"))
+    assert {"amici", "cluster", "singlecell", "all"} <= set(metadata.get_all("Provides-Extra"))
 
 
 def imported_modules():

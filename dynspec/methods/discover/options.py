@@ -2,12 +2,10 @@
 
 # ruff: noqa: RUF012  (pydantic copies each default)
 
-from importlib.util import find_spec
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dynspec.extras import install_command
 from dynspec.formats.sections import Number, Positive
 from dynspec.methods.base import Flaws
 from dynspec.methods.shared import library
@@ -45,7 +43,7 @@ class DiscoverOptions(Options):
     library: Library = Field(default_factory=lambda: [LibraryEntry(polynomial=(0, 3))])
     """The terms to choose from. By default, all polynomials to degree 3."""
     method: MethodName = "integral"
-    """How the first candidates are found. `hybrid` and `network` need the extra `neural`."""
+    """How the first candidates are found."""
     refine: bool = True
     """Whether candidates are fitted to whole trajectories, and terms then added, dropped and swapped."""
     holdout: Number = Field(default=0.0, ge=0, le=0.9)
@@ -103,8 +101,6 @@ def _part_flaws(options: DiscoverOptions, words: Vocabulary) -> Flaws:
 
 def _method_flaws(options: DiscoverOptions, problem: Problem) -> Flaws:
     method, network = options.method, options.network
-    if method in NEURAL and find_spec("torch") is None:
-        yield ("method",), f"the method '{method}' needs torch", f"Run: {install_command('neural')}"
     if method not in NEURAL and network != NetworkOptions():
         yield ("network",), f"the method '{method}' has no network", "Add 'method: hybrid', or remove this."
     for key in ("threshold", "parts"):

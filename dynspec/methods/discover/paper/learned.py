@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult
@@ -40,10 +39,10 @@ def learned_slopes(
             "the solutions of every network blew up. Use lower learning rates, or 'method: integral'."
         )
     networks = Networks(field, rows, options.network.hidden)
-    weights = torch.tensor(trained["weights"], dtype=torch.float64)
+    weights = np.array(trained["weights"])
 
     def learned(x: Floats, settings: Floats) -> Floats:
-        return networks.output(weights, torch.from_numpy(joined(x, settings))).numpy()
+        return networks.output(weights, joined(x, settings))
 
     substeps = field.substeps(rows)
     stretches = rows.stretches(rows.whole_starts(_MOST_SOLUTIONS), HORIZON, 2 * substeps)

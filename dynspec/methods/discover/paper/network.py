@@ -1,12 +1,10 @@
-"""Many small networks side by side, each added to the known terms, and their losses as one torch operation."""
+"""Many small networks side by side, each added to the known terms, with their losses and gradients."""
 
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-import torch
 
 from dynspec.engines.lanes import padded
 from dynspec.engines.native import Floats, Ints
@@ -35,25 +33,25 @@ class Networks:
         self.sizes = [len(self.feeds), *hidden, count]
         self.lengths = [(a + 1) * padded(b) for a, b in itertools.pairwise(self.sizes)]
 
-    def layers(self, weights: torch.Tensor) -> list[torch.Tensor]:
+    def layers(self, weights: Floats) -> list[Floats]:
         """Views [..., 1 + input, unit], whose first rows are the biases."""
-        parts = zip(weights.split(self.lengths, dim=-1), self.sizes[1:], strict=True)
-        return [part.unflatten(-1, (-1, padded(size)))[..., :size] for part, size in parts]
+        parts = zip(np.split(weights, np.cumsum(self.lengths)[:-1], axis=-1), self.sizes[1:], strict=True)
+        return [part.reshape(*part.shape[:-1], -1, padded(size))[..., :size] for part, size in parts]
 
-    def first_weights(self, members: int, generator: np.random.Generator) -> torch.Tensor:
-        weights = torch.zeros(members, sum(self.lengths), dtype=torch.float64)
+    def first_weights(self, members: int, generator: np.random.Generator) -> Floats:
+        weights = np.zeros((members, sum(self.lengths)))
         for layer in self.layers(weights):
-            layer[:] = torch.from_numpy(generator.uniform(-1, 1, layer.shape) / math.sqrt(layer.shape[1] - 1))
-        self.layers(weights)[-1].mul_(_FIRST_OUTPUT)
+            layer[:] = generator.uniform(-1, 1, layer.shape) / math.sqrt(layer.shape[1] - 1)
+        self.layers(weights)[-1][:] *= _FIRST_OUTPUT
         return weights
 
-    def output(self, weights: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
+    def output(self, weights: Floats, inputs: Floats) -> Floats:
         """One network's part of the rates. `inputs` are the states, followed by the settings and time."""
-        x = (inputs[..., self.feeds] - torch.from_numpy(self.centres)) * torch.from_numpy(self.scales)
+        x = (inputs[..., self.feeds] - self.centres) * self.scales
         *hidden, last = self.layers(weights)
         for layer in hidden:
-            x = torch.tanh(layer[0] + x @ layer[1:])
-        return (last[0] + x @ last[1:]) * torch.from_numpy(self.speeds)
+            x = np.tanh(layer[0] + x @ layer[1:])
+        return (last[0] + x @ last[1:]) * self.speeds
 
 
 class Losses:
@@ -87,27 +85,16 @@ class Losses:
             signals=np.zeros(first_value[-1]),
         )
 
-    def __call__(self, weights: torch.Tensor, starts: Sequence[Ints], lengths: Ints) -> torch.Tensor:
-        """Each network has its rows to start from, and a number of intervals to cross."""
-        return _ThroughTheSolves.apply(weights, self._work, starts, lengths)
-
-
-class _ThroughTheSolves(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        context: Any, weights: torch.Tensor, work: windows.Windows, starts: Sequence[Ints], lengths: Ints
-    ) -> torch.Tensor:
+    def __call__(
+        self, weights: Floats, starts: Sequence[Ints], lengths: Ints, differentiates: bool = True
+    ) -> tuple[Floats, Floats]:
+        """And their gradients. Each network has its rows to start from, and a number of intervals to cross."""
+        work, gradients = self._work, np.zeros(weights.shape)
         squares, counts = np.zeros((2, len(weights)))
-        gradients: Floats = np.zeros(weights.shape)
-        work.members, work.weights, work.lengths = len(weights), weights.detach().numpy(), lengths
+        work.members, work.weights, work.lengths = len(weights), weights, lengths
         work.first_start, work.starts = np.cumsum([0, *map(len, starts)]), np.concatenate(starts)
         work.squares, work.counts, work.gradients = squares, counts, gradients
-        work.differentiates = context.needs_input_grad[0]
+        work.differentiates = differentiates
         windows.solve(work)
         counts = np.maximum(counts, 1)
-        context.gradients = torch.from_numpy(gradients / counts[:, None])
-        return torch.from_numpy(squares / counts)
-
-    @staticmethod
-    def backward(context: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor, None, None, None]:
-        return cotangent[:, None] * context.gradients, None, None, None
+        return squares / counts, gradients / counts[:, None]

@@ -13,7 +13,7 @@ from dynspec.problem import Problem
 
 HORIZON = 60  # rows; a longer solve would judge a chaotic model by luck
 
-Array = Any  # of NumPy or torch
+Array = Any  # of NumPy or, in tests, of torch
 Rate = Callable[[Array, Array], Array]  # of the states [..., state] and the settings [..., setting]
 Settings = Callable[[str, Floats], Floats]  # what holds in an experiment at these times
 

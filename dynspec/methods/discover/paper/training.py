@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from dynspec.engines.native import Floats, Ints
 from dynspec.methods.discover.options import NetworkOptions
@@ -37,7 +36,7 @@ class Trained:
     """A member at its best check."""
 
     member: Member
-    weights: torch.Tensor
+    weights: Floats
     loss: float  # on the validation rows; inf if no solve was finite
     step: int
 
@@ -62,13 +61,10 @@ def batches(starts: Ints, size: int, generator: np.random.Generator) -> Iterator
 
 
 def descend(
-    losses: Losses, members: Sequence[Member], weights: torch.Tensor, streams: Sequence[Iterator[Ints]]
+    losses: Losses, members: Sequence[Member], weights: Floats, streams: Sequence[Iterator[Ints]]
 ) -> Iterator[int]:
-    """Change `weights` in place by Adam (Kingma and Ba, 2015), and yield the number of each step.
-
-    torch's own Adam has one learning rate for a tensor, and takes a second to import.
-    """
-    moments = torch.zeros(2, *weights.shape, dtype=weights.dtype)
+    """Change `weights` in place by Adam (Kingma and Ba, 2015), and yield the number of each step."""
+    moments = np.zeros((2, *weights.shape))
     rates, ends, anneals, lengths = (
         np.array(column)
         for column in zip(
@@ -78,15 +74,14 @@ def descend(
     for step in range(1, members[0].steps + 1):
         active = int((ends >= step).sum())
         own, (mean, square) = weights[:active], moments[:, :active]
-        leaf = own.detach().requires_grad_()
-        loss = losses(leaf, [next(stream) for stream in streams[:active]], lengths).sum()
-        (gradient,) = torch.autograd.grad(loss, leaf)
-        gradient[~gradient.square().sum(dim=1).isfinite()] = 0.0  # a member whose solve blew up skips a batch
-        mean.lerp_(gradient, 1 - _DECAYS[0])
-        square.lerp_(gradient.square(), 1 - _DECAYS[1])
+        _, gradient = losses(own, [next(stream) for stream in streams[:active]], lengths)
+        with np.errstate(over="ignore"):  # a member whose solve blew up skips a batch
+            gradient[~np.isfinite((gradient**2).sum(axis=1))] = 0.0
+        mean += (1 - _DECAYS[0]) * (gradient - mean)
+        square += (1 - _DECAYS[1]) * (gradient**2 - square)
         shares = np.where(anneals, np.minimum(1.0, 2 * (1 - (step - 1) / ends)), 1.0)
-        sizes = torch.from_numpy(shares * rates / (1 - _DECAYS[0] ** step))[:active, None]
-        own.addcdiv_(sizes * mean, square.div(1 - _DECAYS[1] ** step).sqrt_().add_(_EPSILON), value=-1)
+        sizes = (shares * rates / (1 - _DECAYS[0] ** step))[:active, None]
+        own -= sizes * mean / (np.sqrt(square / (1 - _DECAYS[1] ** step)) + _EPSILON)
         yield step
 
 
@@ -112,7 +107,7 @@ def train(
         due = [i for i, each in enumerate(members) if step <= each.steps and step % each.between_checks == 0]
         for index, loss in zip(due, validate(weights[due]).tolist(), strict=True) if due else ():
             if index not in best or loss < best[index].loss:
-                best[index] = Trained(members[index], weights[index].clone(), loss, step)
+                best[index] = Trained(members[index], weights[index].copy(), loss, step)
     return sorted(best.values(), key=lambda each: each.loss)
 
 
@@ -122,6 +117,7 @@ class Validation:
     def __init__(self, networks: Networks, rows: Rows) -> None:
         self._losses, self._starts = Losses(networks, rows, HORIZON), rows.whole_starts(_MOST_VALIDATED)
 
-    def __call__(self, weights: torch.Tensor) -> Floats:
-        losses = self._losses(weights, [self._starts] * len(weights), np.full(len(weights), HORIZON))
-        return np.nan_to_num(losses.numpy(), nan=math.inf, posinf=math.inf)
+    def __call__(self, weights: Floats) -> Floats:
+        starts, lengths = [self._starts] * len(weights), np.full(len(weights), HORIZON)
+        losses, _ = self._losses(weights, starts, lengths, differentiates=False)
+        return np.nan_to_num(losses, nan=math.inf, posinf=math.inf)
