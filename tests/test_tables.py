@@ -161,6 +161,12 @@ def test_values(load, table, entry, expected):
     assert list(zip(data.censoring.tolist(), data.value.tolist(), strict=True)) == expected
 
 
+def test_names_that_look_like_something_else(load):
+    table = "observable,time,value\nx,0,1\ny,0,2\ntotal,0,3"
+    assert load(table, rest="observables: {x: x, y: y, total: x + y}").value.tolist() == [1, 2, 3]
+    assert load("experiment,time,x\nND,0,1\nND,1,0", "missing: [ND, 0]").experiment.tolist() == ["ND"]
+
+
 def test_an_included_limit_of_counts(load):
     data = load("time,x\n1,<=5\n1,<5\n1,≥5", rest="observables: {x: {formula: x, noise: poisson}}")
     assert data.value.tolist() == [6, 5, 4]

@@ -170,7 +170,7 @@ def read_sheets(files: Files, manifest: Manifest, mistakes: Mistakes) -> dict[st
     for kind, columns in _COLUMNS[manifest.version].items():
         required, optional = (names.split() for names in columns)
         tables, paths = [], manifest.files.get(kind, {})
-        layout = Layout(required, [[name] for name in required])
+        layout = Layout(required, [[name] for name in required], declares_ids=True)
         for path, named_at in paths.items():
             try:
                 tables.append(read_table(files, path, layout, named_at))

@@ -37,6 +37,7 @@ class Layout:
     holds: Sequence[Collection[str]] = ()  # among rows or sheets, the one with a name from each wins
     sheet: str | None = None
     row_names: str = ""  # heads a first column that has no header, as R and pandas write it
+    declares_ids: bool = False  # so that a row may be called anything, even "total"
 
     @cached_property
     def _keys(self) -> set[str]:
@@ -59,6 +60,9 @@ class Layout:
             if len(columns) > len(others) or not _is_note(rows[index : later + 1], columns):
                 return index
         return found[-1][0] if found else None
+
+    def knows(self, name: str) -> bool:
+        return any(key_of(name) in keys for keys in (self._keys, *self._held_keys))
 
     def is_held_by(self, header: list[str]) -> bool:
         return all(_positions(header, keys) for keys in self._held_keys)
@@ -173,7 +177,7 @@ def _table(rows: Iterator[Row], layout: Layout, file: str, separator: str) -> Ta
         names = ["", *names]
     at = Location(file, line, text=separator.join(names))
     lines, columns = _columns(itertools.chain(below, rows), len(names), at, separator)
-    if _ends_in_totals(columns):
+    if not layout.declares_ids and _ends_in_totals(columns, layout):
         lines, columns = lines[:-1], [column[:-1] for column in columns]
     first = next((i for i, name in enumerate(names) if name or any(columns[i])), 0)
     if layout.row_names and _UNNAMED.fullmatch(names[first]) and match_name(layout.row_names, names) is None:
@@ -215,11 +219,11 @@ def _columns(
     return lines, [flat[column::width] for column in range(width)]
 
 
-def _ends_in_totals(columns: list[list[str]]) -> bool:
+def _ends_in_totals(columns: list[list[str]], layout: Layout) -> bool:
     """'Total' could name an experiment, so the numbers must add up too."""
     labelled = next((column for column in columns if len(column) > 2 and column[-1]), [""])
     summary = _SUMMARIES.get(labelled[-1].lower().rstrip(":"))
-    if summary is None or labelled[-1] in labelled[:-1]:
+    if summary is None or labelled[-1] in labelled[:-1] or layout.knows(labelled[-1]):
         return False
     agrees = []
     for column in columns:

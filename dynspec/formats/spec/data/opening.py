@@ -11,6 +11,8 @@ from dynspec.formats.tables.headers import key_of
 from dynspec.formats.tables.numerals import Mark, as_number
 from dynspec.problem.errors import listing, suggest
 
+_NOT_VALUES = ("time", "t", "experiment", "condition", "observable", "replicate", "cell")
+
 
 def decimal_mark(spec: TableOptions) -> Mark | None:
     return None if spec.decimal is None else "," if spec.decimal == "comma" else "."
@@ -36,7 +38,10 @@ def open_table(
         source.mistakes.add(f"two columns of '{spec.file}' get the same name", at, "List one under 'ignore'.")
     return replace(
         table,
-        columns={new: _without(spec.missing, table.columns[old]) for old, new in kept.items()},
+        columns={
+            new: _without([] if match_header(new, _NOT_VALUES) else spec.missing, table.columns[old])
+            for old, new in kept.items()
+        },
         # To rename a column is to vouch for its unit. That of the time is still converted.
         units={new: table.unit(old) if new in (old, "time") else "" for old, new in kept.items()},
         decimal=decimal_mark(spec),
