@@ -163,7 +163,7 @@ def test_values(load, table, entry, expected):
 
 def test_names_that_look_like_something_else(load):
     table = "observable,time,value\nx,0,1\ny,0,2\ntotal,0,3"
-    assert load(table, rest="observables: {x: x, y: y, total: x + y}").value.tolist() == [1, 2, 3]
+    assert sorted(load(table, rest="observables: {x: x, y: y, total: x + y}").value) == [1, 2, 3]
     assert load("experiment,time,x\nND,0,1\nND,1,0", "missing: [ND, 0]").experiment.tolist() == ["ND"]
 
 

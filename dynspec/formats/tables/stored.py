@@ -101,7 +101,15 @@ class Workbook:
             yield
         except SpecError:
             raise
-        except (CalamineError, zipfile.BadZipFile, zlib.error, ValueError, KeyError, OSError) as error:
+        except (
+            CalamineError,
+            zipfile.BadZipFile,
+            zlib.error,
+            ValueError,
+            KeyError,
+            OSError,
+            NotImplementedError,
+        ) as error:
             remedy = "Save it again as .xlsx, without a password."
             raise bad_input(f"cannot read the workbook: {error}", self._at, remedy) from None
 
@@ -113,7 +121,9 @@ def parquet_rows(content: bytes, file: str) -> Iterator[Row]:
         stored = parquet.ParquetFile(io.BytesIO(content))
         check_size(stored.metadata.num_rows * stored.metadata.num_columns, Location(file))
         frame = stored.read().to_pandas()
-    except (ArrowException, OSError) as error:
+    except SpecError:
+        raise
+    except (ArrowException, OSError, ValueError, KeyError) as error:
         raise bad_input(f"cannot read the table: {error}", Location(file), "Save it again.") from None
     frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     columns = [map(_text, each.astype(object).where(each.notna(), "").tolist()) for _, each in frame.items()]
