@@ -18,6 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from dynspec.formats.copies import RECORD, Copies
 from dynspec.formats.files import Files, reading_through, same_name
+from dynspec.formats.movies.stacks import SUFFIXES as MOVIE_SUFFIXES
 from dynspec.formats.study import Study
 from dynspec.problem import Location, SpecError, limits
 from dynspec.problem.errors import bad_input, listing, suggest
@@ -58,6 +59,15 @@ class Archive:
     def read(self, name: str, most: int) -> bytes:
         with self._reading(), self._zip.open(self.members[name]) as stream:
             return stream.read(most)
+
+    def open(self, name: str) -> IO[bytes]:
+        """A large member is unpacked only as far as it is read, which its reader limits."""
+        member = self.members[name]
+        with self._reading():
+            # A movie is read back and forth, and each step back would unpack it from its start.
+            if member.file_size <= _MAX_INDEX_BYTES or name.lower().endswith(MOVIE_SUFFIXES):
+                return io.BytesIO(self.read(name, member.file_size + 1))
+            return self._zip.open(member)
 
     def extract(self, folder: Path) -> None:
         """Into a new folder. Every member becomes a plain file, a link too."""
@@ -128,7 +138,7 @@ def load_archive(
         if name not in archive.members:
             remedy = suggest(name, archive.members, "Add it to the archive: no file outside it is read.")
             raise bad_input(f"'{path}' holds no file '{name}'", named_at, remedy)
-        return io.BytesIO(archive.read(name, limits.FILE_BYTES + 1))
+        return archive.open(name)
 
     main = copies.spec if copies else _main_file(archive)
     if not copies and any(b"<sedML" in archive.read(name, 1 << 12) for name in archive.members):

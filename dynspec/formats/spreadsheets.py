@@ -8,3 +8,8 @@ _COMPUTED = re.compile(r"(?![+-](?:inf|[\d.]+(?:[eE][+-]?\d+)?)\Z)(?:\s*[=+\-@]|
 
 def inert(text: str) -> str:
     return f"'{text}" if _COMPUTED.match(text) else text
+
+
+def bracketed(formula: str) -> str:
+    """For a formula that other programs must read too: brackets hide its leading minus sign."""
+    return formula if inert(formula) == formula else f"({formula})"

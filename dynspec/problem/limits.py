@@ -36,6 +36,8 @@ H5AD_LABELS = 20_000_000
 """Cells, or genes, in an AnnData file"""
 MOVIE_PAGE_VALUES = 1 << 27
 """Values in a page of a TIFF or .npy movie"""
+MOVIE_PAGES = 10_000_000
+"""Pages in a TIFF movie"""
 SIMULATOR_FILE_BYTES = 256 * _MIB
 """A file of your own simulator"""
 SIMULATOR_OUTPUT_BYTES = 64 * _MIB
@@ -58,6 +60,8 @@ SBML_BYTES = 256 * _MIB
 """An SBML file"""
 XML_DEPTH = 400  # libSBML reads and frees elements by recursion
 """Levels of XML"""
+MATHML_OPERANDS = 50_000  # libSBML makes a sum into a chain of as many levels
+"""Operands in a MathML sum or product, with those of the ones around it"""
 SBML_CALLS = 100_000
 """Distinct calls of function definitions"""
 SUBMODELS = 2000
@@ -74,6 +78,8 @@ REPEATS = 100_000
 """Times at which one entry of a schedule acts"""
 SCHEDULED_CHANGES = 2_000_000
 """Times at which all schedules act"""
+PARAMETER_COPIES = 1_000_000
+"""Experiments × parameters that have `per: experiment`"""
 STOICHIOMETRY = 10**15  # doubles count exactly up to here
 """A coefficient in the equation of a reaction"""
 GRID_CELLS = 1 << 24
@@ -99,7 +105,9 @@ PREDICTED_VALUES = 20_000_000  # they are held at once
 PREDICTED_ROWS = 5_000_000
 """Rows of `predict`"""
 SAMPLED_VALUES = 50_000_000  # 400 MB, and several times that in checkpoints
-"""Chains × draws × parameters of `sample`"""
+"""Chains × draws × parameters of `sample` and `cell_chain`"""
+PARTICLE_VALUES = 500_000_000  # 4 GB
+"""Population × (parameters + measurements) of `abc`"""
 LIBRARY_TERMS = 500
 """Terms in the library of one equation"""
 LIBRARY_DEGREE = 20

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from dynspec.formats.spreadsheets import inert
 from dynspec.problem import Problem, SolverOptions
 from dynspec.problem.errors import listing
 
@@ -30,7 +31,7 @@ class Draft:
         writer = csv.DictWriter(
             text, columns, extrasaction="ignore", delimiter=delimiter, lineterminator="\n"
         )
-        writer.writeheader()
+        writer.writerow({column: inert(column) for column in columns})
         writer.writerows(rows)
         self.files[self.stem + ending] = text.getvalue()
         return self.stem + ending

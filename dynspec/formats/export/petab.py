@@ -19,6 +19,7 @@ from dynspec.formats.export.petab_parameters import add_parameter_table
 from dynspec.formats.export.rewriting import model_formulas
 from dynspec.formats.export.sbml import sbml_text
 from dynspec.formats.export.yaml_text import yaml_text
+from dynspec.formats.spreadsheets import bracketed
 from dynspec.problem import Problem
 from dynspec.problem.errors import Mistakes
 from dynspec.problem.expressions import ZERO, names_in
@@ -128,7 +129,11 @@ def _add_experiments(draft: Draft, problem: Problem, ids: Names, files: dict[str
             if (key := frozenset(period.changes.items())) not in shared:
                 shared[key] = ids.fresh(f"{id}_before" if period.start == -math.inf else f"{id}_{number}")
                 changes += [
-                    {"conditionId": shared[key], "targetId": ids[target], "targetValue": text(value)}
+                    {
+                        "conditionId": shared[key],
+                        "targetId": ids[target],
+                        "targetValue": bracketed(text(value)),
+                    }
                     for target, value in period.changes.items()
                 ]
             rows.append({"experimentId": id, "time": number_text(period.start), "conditionId": shared[key]})

@@ -16,7 +16,7 @@ from dynspec.formats.export.rewriting import (
     overrides_filled_in,
     with_definitions,
 )
-from dynspec.formats.spreadsheets import inert
+from dynspec.formats.spreadsheets import bracketed, inert
 from dynspec.problem import Experiment, Expr, Observable, Period, Problem
 from dynspec.problem.errors import Mistakes, listing
 from dynspec.problem.expressions import names_in, symbol
@@ -96,7 +96,7 @@ def add_data_tables(
 
 
 def cell_text(value: Expr, text: Printer) -> str:
-    return number_text(value) if value.is_Number else text(value)
+    return number_text(value) if value.is_Number else bracketed(text(value))
 
 
 def _observable_row(
@@ -111,7 +111,11 @@ def _observable_row(
     text, family = Printer(PETAB, ChainMap(slot_ids, ids)), observable.noise.family.name
     shape = next(each for each in _SHAPES if family.endswith(each))
     base, spread = family.removesuffix(shape), observable.noise.arguments[0]
-    row = {"observableId": id, "observableFormula": text(observable.formula), "noiseFormula": text(spread)}
+    row = {
+        "observableId": id,
+        "observableFormula": bracketed(text(observable.formula)),
+        "noiseFormula": bracketed(text(spread)),
+    }
     if version == 1:
         return row | {"observableTransformation": base or "lin", "noiseDistribution": shape}
     row["noiseDistribution"] = f"log-{shape}" if base else shape

@@ -10,7 +10,7 @@ from dynspec.formats.export.names import Names
 from dynspec.formats.export.rewriting import overrides_filled_in
 from dynspec.formats.export.yaml_text import Inline
 from dynspec.formats.formula import NAME
-from dynspec.formats.spreadsheets import inert
+from dynspec.formats.spreadsheets import bracketed, inert
 from dynspec.formats.tables import is_missing
 from dynspec.problem import Observable, Problem
 from dynspec.problem.expressions import names_in, symbol
@@ -41,13 +41,13 @@ def add_observables(draft: Draft, problem: Problem, ids: Names) -> tuple[dict[st
         return {name: name for name in shown} | section, ""
     for row, name in enumerate(data.observable):
         cells = {
-            "experiment": data.experiment[row] if len(problem.experiments) > 1 else "",
+            "experiment": inert(data.experiment[row]) if len(problem.experiments) > 1 else "",
             "time": number_text(data.time[row]),
             "observable": own_ids[name],
             "value": ("", ">", "<")[data.censoring[row]] + number_text(data.value[row]),
         }
         for column, value in zip(slots[name].values(), map(text, data.overrides[row]), strict=True):
-            cells[column] = f"({value})" if is_missing(value) else value
+            cells[column] = f"({value})" if is_missing(value) else bracketed(value)
         rows.append(cells | {label: inert(column[row]) for label, column in data.labels.items()})
     return section, draft.add_table(".csv", rows)
 

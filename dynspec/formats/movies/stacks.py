@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -116,6 +117,8 @@ def _tiff(stream: IO[bytes], name: str) -> Stack:
 
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     file = tifffile.TiffFile(stream, name=name, _multifile=False)  # an OME file may name any other file
+    if _stated_pages(file) > limits.MOVIE_PAGES:  # tifffile lists them all, even those that are missing
+        raise ValueError(f"it claims to have over {limits.MOVIE_PAGES:,} pages")
     series, page = file.series[0], file.series[0].keyframe
     if len(file.series) > 1 and all(each.shape == page.shape for each in file.series):  # saved frame by frame
         shape, axes, listed, start = (len(file.pages), *page.shape), "I" + page.axes, file.pages, None
@@ -135,6 +138,18 @@ def _tiff(stream: IO[bytes], name: str) -> Stack:
     pages = decoded if start is None else _raw_pages(stream, start, page.size, dtype)
     units = _ome_units(file.ome_metadata) if file.is_ome else _imagej_units(file) if file.is_imagej else ()
     return Stack(stream, shape, dtype, outer, pages, axes, *units)
+
+
+def _stated_pages(file: Any) -> int:
+    if file.is_ome:
+        return math.prod(
+            max(map(int, re.findall(rf"Size{axis}\s*=\s*[\"']\s*(\d+)", file.ome_metadata)), default=1)
+            for axis in "TCZ"
+        )
+    facts = file.imagej_metadata or {}
+    return int(
+        max(facts.get("images", 1), math.prod(facts.get(key, 1) for key in ("frames", "channels", "slices")))
+    )
 
 
 def _converted(value: Any, unit: Any, factors: dict[str, float]) -> float | None:

@@ -137,13 +137,8 @@ _NUMBERS = (libsbml.AST_INTEGER, libsbml.AST_REAL, libsbml.AST_REAL_E, libsbml.A
 _ASSOCIATIVE = (libsbml.AST_PLUS, libsbml.AST_TIMES)
 # They use an operand more than once, so nesting them grows a formula exponentially.
 _REPEATING = {
-    getattr(libsbml, "AST_" + name)
-    for name in (
-        "FUNCTION_ROOT",
-        "FUNCTION_QUOTIENT",
-        "FUNCTION_REM",
-        *(f"RELATIONAL_{n}" for n in _ORDERINGS),
-    )
+    *(getattr(libsbml, f"AST_FUNCTION_{name}") for name in ("ROOT", "QUOTIENT", "REM", "MAX", "MIN", "ABS")),
+    *(getattr(libsbml, f"AST_RELATIONAL_{name}") for name in _ORDERINGS),
 }
 
 Names = Mapping[str, Expr]
@@ -160,7 +155,7 @@ class Translator:
     def __init__(self, functions: Mapping[str, Element], rate_of: Callable[[Expr], Expr]) -> None:
         self._functions, self._rate_of = functions, rate_of
         self._results: dict[tuple[str, tuple[Expr, ...]], Expr] = {}
-        self._calls: dict[str, int] = {}
+        self._sizes: dict[str, int] = {}
         self._extents = Extents()
 
     def __call__(self, tree: Element, names: Names) -> Expr:
@@ -205,7 +200,7 @@ class Translator:
         if (name, arguments) not in self._results:
             if len(self._results) > limits.SBML_CALLS:
                 raise MathError(f"over {limits.SBML_CALLS:,} function calls", "Simplify the functions.")
-            if self._calls_within(name, depth) > limits.EXPANDED_TERMS:
+            if self._written_size(name, depth) > limits.EXPANDED_TERMS:
                 raise too_large(f"the function '{name}'", None)
             function = self._functions[name]
             *bound, body = map(function.getChild, range(function.getNumChildren()))
@@ -215,16 +210,16 @@ class Translator:
             self._extents.check(result, f"the function '{name}'", None)
         return self._results[name, arguments]
 
-    def _calls_within(self, name: str, depth: int) -> int:
-        """How many calls a function comes to when written out, told before anything is built."""
-        if name in self._functions and name not in self._calls and depth <= limits.EXPANDED_DEPTH:
-            self._calls[name] = 0  # one that calls itself is refused for its depth
+    def _written_size(self, name: str, depth: int) -> int:
+        """How many terms a function has with those that it calls written out, told before anything is built."""
+        if name in self._functions and name not in self._sizes and depth <= limits.EXPANDED_DEPTH:
+            self._sizes[name] = 0  # one that calls itself is refused for its depth
             nodes = [self._functions[name]]
             for node in nodes:
                 nodes.extend(map(node.getChild, range(node.getNumChildren())))
             called = (node.getName() for node in nodes if node.getType() == libsbml.AST_FUNCTION)
-            self._calls[name] = sum(1 + self._calls_within(each, depth + 1) for each in called)
-        return self._calls.get(name, 0)
+            self._sizes[name] = len(nodes) + sum(self._written_size(each, depth + 1) for each in called)
+        return self._sizes.get(name, 0)
 
 
 def real(value: float) -> Expr:

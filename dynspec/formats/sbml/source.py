@@ -69,22 +69,28 @@ def read_source(files: Files, path: Path, named_at: Location | None) -> Source:
 
 def _screen(source: Source) -> None:
     """Keep from libSBML all that is not plain, well-formed XML of a bounded depth."""
-    parser, depth = expat.ParserCreate(), 0
+    parser = expat.ParserCreate()
+    # For each open element: how many children it has, and the longest chain of operands below it.
+    children, longest = [0], [0]
 
     def refuse(message: str, remedy: str) -> None:
         raise bad_input(message, source.line(parser.CurrentLineNumber), remedy)
 
     def enter(name: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        depth += 1
+        depth = len(children)
+        children[-1] += 1
+        children.append(0)
+        longest.append(0)
         if depth == 1 and (flaw := _flaw_of_root(name, attributes)):
             refuse(*flaw)
         if depth > limits.XML_DEPTH:
             refuse(f"the XML is nested over {limits.XML_DEPTH} levels deep", "Split the formula into rules.")
 
     def leave(name: str) -> None:
-        nonlocal depth
-        depth -= 1
+        chain = children.pop() * name.endswith("apply") + longest.pop()
+        if chain > limits.MATHML_OPERANDS:
+            refuse(f"this formula has over {limits.MATHML_OPERANDS:,} operands", "Split it into rules.")
+        longest[-1] = max(longest[-1], chain)
 
     parser.StartElementHandler, parser.EndElementHandler = enter, leave
     parser.StartDoctypeDeclHandler = lambda *_: refuse(

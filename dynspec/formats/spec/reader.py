@@ -12,8 +12,17 @@ from dynspec.formats.spec.parameters import read_parameter
 from dynspec.formats.spec.schema import ExperimentSpec, ModelSpec
 from dynspec.formats.spec.source import Source
 from dynspec.formats.spec.stochastic import with_dynamics
-from dynspec.problem import DEFAULT_EXPERIMENT, Expr, Model, Parameter, Problem, SolverOptions, SpecError
-from dynspec.problem.errors import suggest
+from dynspec.problem import (
+    DEFAULT_EXPERIMENT,
+    Expr,
+    Model,
+    Parameter,
+    Problem,
+    SolverOptions,
+    SpecError,
+    limits,
+)
+from dynspec.problem.errors import bad_input, suggest
 from dynspec.problem.expressions import ZERO, names_in, symbol
 from dynspec.problem.ordering import in_dependency_order
 from dynspec.problem.rewriting import names_used, with_declared_values
@@ -115,6 +124,7 @@ class _Reader:
         model, movies = space.read_space(source, self.spec, model, names) if self.spec.space else (model, [])
         inputs = {name: read_input(source, name, spec, names) for name, spec in self.spec.inputs.items()}
         model = self._ordered(self._completed(model, inputs, data))
+        self._check_copies(len(names))
         observed, sds = observables.read_observables(source, data)
         reader = ExperimentReader(source, model, list(inputs.values()), self.translate)
         experiments = {}
@@ -156,6 +166,11 @@ class _Reader:
             if current and not source.mistakes
             else problem
         )
+
+    def _check_copies(self, experiments: int) -> None:
+        if experiments * len(self.per_experiment) > limits.PARAMETER_COPIES:
+            message = f"the experiments would have over {limits.PARAMETER_COPIES:,} parameters of their own"
+            raise bad_input(message, self.source.key_at("parameters"), "Let them share more parameters.")
 
     def _copy_name(self, parameter: str, experiment: str) -> str:
         """A parameter that is declared under the copy's name takes its place."""

@@ -14,7 +14,7 @@ from dynspec.methods.shared.flaws import NOTHING_TO_ESTIMATE, improper_priors, m
 from dynspec.methods.shared.options import Options, Probability, Simulations
 from dynspec.methods.shared.splits import training
 from dynspec.methods.shared.variants import Variant, Variants
-from dynspec.problem import Problem
+from dynspec.problem import Problem, limits
 from dynspec.problem.errors import listing
 from dynspec.problem.rewriting import without_implied_noise
 
@@ -102,6 +102,9 @@ def flaws(options: AbcOptions, problem: Problem) -> Flaws:
         yield from missing
     elif options.summaries:
         yield from _summary_flaws(options, training(problem))
+    if options.population * (len(problem.estimated) + len(problem.measurements)) > limits.PARTICLE_VALUES:
+        message = f"the particles would hold over {limits.PARTICLE_VALUES:,} numbers"
+        yield ("population",), message, "Ask for a smaller population, or thin the data."
     if options.variants is None:
         is_exact = options.method == "exact"
         if not (problem if is_exact else without_implied_noise(problem)).estimated:

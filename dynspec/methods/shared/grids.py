@@ -16,12 +16,17 @@ GRID_FORMS = "a list of numbers, or first:last:count such as 0:10:101 (add :log 
 def grid_values(grid: Any) -> NDArray[np.float64]:
     """Raises `ValueError` with what is wrong."""
     if isinstance(grid, str) and ":" in grid:
-        return _spaced(grid)
+        return _spaced(*_span(grid))
     items = grid.strip("[] ").split(",") if isinstance(grid, str) else grid
     values = np.array([_number(item) for item in (items if isinstance(items, Sequence) else [items])])
     if not len(values):
         raise ValueError("the list is empty")
     return values
+
+
+def grid_size(grid: Any) -> int:
+    """Likewise, but a long one is not made."""
+    return _span(grid)[2] if isinstance(grid, str) and ":" in grid else len(grid_values(grid))
 
 
 def _number(item: Any) -> float:
@@ -34,7 +39,8 @@ def _number(item: Any) -> float:
     return value
 
 
-def _spaced(text: str) -> NDArray[np.float64]:
+def _span(text: str) -> tuple[float, float, int, bool]:
+    """First, last, count, and whether the ratios are equal."""
     parts = [part.strip() for part in text.split(":")]
     if len(parts) < 3 or parts[3:] not in ([], ["log"]):
         raise ValueError(f"'{text}' is not of the form first:last:count")
@@ -45,22 +51,26 @@ def _spaced(text: str) -> NDArray[np.float64]:
         )
     if not 0 < last - first < math.inf:
         raise ValueError(f"in '{text}', first:last:count, the last must be finite and above the first")
-    if not parts[3:]:
+    if parts[3:] and first <= 0:
+        raise ValueError(f"'{text}' has equal ratios, so it must start above 0")
+    return first, last, int(count), bool(parts[3:])
+
+
+def _spaced(first: float, last: float, count: int, by_ratios: bool) -> NDArray[np.float64]:
+    if not by_ratios:
         # Dividing last makes 0:10:101 hit 0.3, where linspace gives 0.30000000000000004.
         values = first + np.arange(count) * (last - first) / (count - 1)
         values[-1] = last
         return values
-    if first <= 0:
-        raise ValueError(f"'{text}' has equal ratios, so it must start above 0")
-    return np.geomspace(first, last, int(count))
+    return np.geomspace(first, last, count)
 
 
 def _checked(grid: Any) -> str | list[float]:
     try:
-        values = grid_values(grid)
+        grid_size(grid)
     except ValueError as error:
         raise ValueError(f"{error}. Give {GRID_FORMS}.") from None
-    return grid if isinstance(grid, str) else values.tolist()
+    return grid if isinstance(grid, str) else grid_values(grid).tolist()
 
 
 Grid = Annotated[

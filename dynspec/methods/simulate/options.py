@@ -11,7 +11,7 @@ from dynspec.formats.variables import axis_of, parse_variables
 from dynspec.methods.base import Flaws
 from dynspec.methods.shared import courses
 from dynspec.methods.shared.flaws import raised
-from dynspec.methods.shared.grids import Grid, grid_values
+from dynspec.methods.shared.grids import Grid, grid_size, grid_values
 from dynspec.methods.shared.options import Names
 from dynspec.problem import Observable, Problem, limits
 from dynspec.problem.errors import listing
@@ -49,9 +49,9 @@ def trajectory_count(options: SimulateOptions, problem: Problem) -> int:
 
 def _rows(options: SimulateOptions, problem: Problem) -> int:
     """With one trajectory for each setting."""
-    points = DEFAULT_POINTS if options.times is None else len(grid_values(options.times))
+    points = DEFAULT_POINTS if options.times is None else grid_size(options.times)
     points = 1 if problem.model.network else points
-    sets = math.prod(len(grid_values(grid)) for grid in options.scan.values())
+    sets = math.prod(map(grid_size, options.scan.values()))
     return points * sets * len(set(options.experiments or problem.experiments))
 
 
@@ -65,9 +65,10 @@ def flaws(options: SimulateOptions, problem: Problem) -> Flaws:
     if (rows := _rows(options, problem) * copies) > limits.SIMULATED_ROWS:
         yield (
             (),
-            f"this makes {rows:,} rows, and the limit is {limits.SIMULATED_ROWS:,}",
-            "Ask for fewer times or values.",
+            f"this makes over {limits.SIMULATED_ROWS:,} rows",
+            "Ask for fewer times, values or trajectories.",
         )
+        return
     if problem.model.space:
         yield from _movie_flaws(options, problem, rows * problem.model.space.cells)
     elif options.synthetic:
