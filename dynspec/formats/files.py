@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
+from zipfile import BadZipFile
 
 from bs4.dammit import UnicodeDammit
 
@@ -117,18 +118,20 @@ class Files:
 
     def bytes(self, path: Path, named_at: Location | None = None, limit: int = limits.FILE_BYTES) -> bytes:
         """The content, unpacked if the name ends in `.gz`."""
-        content = bytearray()
         try:
             with _opener.get()(path, named_at) as stored:
                 stream = gzip.open(stored) if path.suffix.lower() == ".gz" else stored  # noqa: SIM115
-                while len(content) <= limit and (piece := stream.read(1 << 20)):
-                    content += piece
-        except (OSError, EOFError, zlib.error, UnicodeError) as error:
+                stream.seek(limit)  # so that one that is too large is never held
+                if stream.read(1):
+                    raise bad_input(
+                        f"'{path}' is larger than {limit >> 20} MiB", named_at, "Split it, or thin it."
+                    )
+                stream.seek(0)
+                content = stream.read()
+        except (OSError, EOFError, zlib.error, BadZipFile, UnicodeError) as error:
             raise bad_input(f"cannot read '{path}': {error}", named_at, "Check the file.") from None
-        if len(content) > limit:
-            raise bad_input(f"'{path}' is larger than {limit >> 20} MiB", named_at, "Split it, or thin it.")
         self.read[path] = None
-        return bytes(content)
+        return content
 
     def text(self, path: Path, named_at: Location | None = None, limit: int = limits.FILE_BYTES) -> str:
         return decoded(self.bytes(path, named_at, limit), path)
