@@ -13,6 +13,7 @@ import sbml_text as xml
 import tifffile
 
 import dynspec
+from dynspec.api import LoadedProblem
 from dynspec.runs.tasks import load_with_tasks
 
 SPARE_BYTES, SECONDS = 512 << 20, 20  # for each input
@@ -267,7 +268,7 @@ CASES = {
     "many draws": (task("sample", draws=10**7), "over 50,000,000 numbers"),
     "many particles": (task("abc", population=10**6), "over 500,000,000 numbers"),
     "many models": (
-        task("select", "+".join(MANY), terms=list(MANY)[:60], search="exhaustive"),
+        task("select", "+".join(MANY), terms=list(MANY)[:60], search="exhaustive", criterion="AIC"),
         "over a trillion",
     ),
     "a large library": (
@@ -283,7 +284,7 @@ def outcome(files, folder):
     for name, content in {"data.csv": "time,x\n1,1\n2,1\n", **files}.items():
         content(folder / name) if callable(content) else (folder / name).write_text(content)
     try:
-        problem = dynspec.api.LoadedProblem(load_with_tasks(folder / next(iter(files)))[0])
+        problem = LoadedProblem(load_with_tasks(folder / next(iter(files)))[0])
         x = problem.simulate([1e-6, 0.1], ["x"]).x
     except (dynspec.SpecError, dynspec.SolveError) as error:
         return str(error)
