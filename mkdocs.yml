@@ -42,6 +42,7 @@ nav:
       - networks.md
       - simulators.md
       - reference.md
+      - limits.md
   - Tasks:
       - simulate.md
       - fit.md

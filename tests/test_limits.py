@@ -30,7 +30,7 @@ def test_the_page_states_each_limit():
         size = f"{value >> 30} GiB" if value >> 30 else f"{value >> 20} MiB"
         return f"| {what} | {size if name.endswith('BYTES') else f'{value:,}'} |"
 
-    lines = (ROOT / "docs/limits.md").read_text("utf-8").splitlines()
+    lines = (ROOT / "docs/limits.md").read_text("utf-8").partition("## Names")[0].splitlines()
     rows = [line for line in lines if line.startswith("| ") and line != "| What | At most |"]
     assert rows == [row(*each) for each in stated_limits()]
 

@@ -14,6 +14,11 @@ import pytest
 
 import dynspec
 from dynspec.cli import main
+from dynspec.engines.amici.translation import Translation
+from dynspec.engines.jit.equations import Equations
+from dynspec.engines.protocol import Protocol
+from dynspec.formats.export.sbml import sbml_text
+from dynspec.problem import DEFAULT_EXPERIMENT
 
 # Each is a command somewhere: to a spreadsheet, matplotlib, rich, a browser, SQL or TeX.
 NAMES = ["=1+1 $\\bad{$", "-ctrl [/red] <b>", "@x'); DROP TABLE models;--", '+a, "b" \\input{c}']
@@ -147,3 +152,10 @@ def test_in_generated_machine_code(write, more):
     problem = decays(write, **more)
     found = problem.movie([0, 0.1])[-1, :, 0] if "space" in more else problem.simulate([0.1])[IN_CODE].iloc[0]
     assert list(found) == pytest.approx([1e4 * math.exp(-n / 10) for n in range(len(IN_CODE))], rel=0.04)
+
+
+def test_none_reaches_what_amici_turns_into_code(write):
+    protocol = Protocol(decays(write).symbolic, [DEFAULT_EXPERIMENT])
+    translation = Translation(Equations(protocol), set())
+    words = set(re.findall(r"\w+", sbml_text(translation.model, translation.parameters)))
+    assert "s9" in words and words.isdisjoint(IN_CODE)

@@ -57,6 +57,7 @@ class _Reader:
         column = (
             self._column(spec.sample, "sample") if spec.sample else match_name("experiment", file.columns)
         )
+        self.mistakes.raise_if_any()
         samples = file.labels(column) if column else np.full(len(file.names), "")
         samples = _spelled_alike(np.where(samples == "", experiment, samples))
         known = list(dict.fromkeys(samples.tolist()))

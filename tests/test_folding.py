@@ -1,0 +1,63 @@
+"""A number is folded into a formula in several places. Each must give what the processor would."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+
+import dynspec
+
+OPERATIONS = {
+    "({} + {})": np.add,
+    "({} - {})": np.subtract,
+    "({} * {})": np.multiply,
+    "({} / {})": np.divide,
+    "({})^({})": np.power,
+    "max({}, {})": np.maximum,
+    "exp({})": lambda a, _: np.exp(a),
+    "tanh({})": lambda a, _: np.tanh(a),
+    "abs({})": lambda a, _: np.abs(a),
+}
+FORMULAS = st.recursive(
+    st.sampled_from(["a", "b", "x", "2", "65", "0.5", "999999937"]),
+    lambda inner: st.tuples(st.sampled_from(list(OPERATIONS)), inner, inner),
+    max_leaves=7,
+)
+NUMBERS = st.sampled_from([1, -1, 2, -3, 9, 101, 0.25, 999999999])
+
+
+def text_of(tree):
+    return tree if isinstance(tree, str) else tree[0].format(*map(text_of, tree[1:]))
+
+
+def value_of(tree, values):
+    """NaN if any part is not finite, as algebra may then rescue what doubles lose."""
+    if isinstance(tree, str):
+        return float(values.get(tree, tree))
+    operands = [value_of(each, values) for each in tree[1:]]
+    with np.errstate(all="ignore"):
+        value = OPERATIONS[tree[0]](*operands)
+    is_moderate = value == 0 or 1e-100 < abs(value) < 1e100
+    return value if is_moderate and not np.isnan(operands).any() else math.nan
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(FORMULAS, NUMBERS, NUMBERS)
+def test_a_formula_has_one_value_however_its_numbers_get_in(write, tree, a, b):
+    text, numbers, found = text_of(tree), {"a": a, "b": b}, []
+    for model in (
+        {"define": {**numbers, "y": text}},
+        {"constants": numbers, "define": {"y": text}},
+        {"functions": {"f(a, b)": text}, "define": {"y": f"f({a}, {b})"}},
+    ):
+        path = write(json.dumps({"model": {"states": {"x": 1.5}, **model}}))
+        try:
+            found.append(dynspec.load(path).simulate([0], ["y"]).y[0])
+        except (dynspec.SpecError, dynspec.SolveError):
+            found.append(math.nan)
+    expected = value_of(tree, numbers | {"x": 1.5})
+    assume(math.isfinite(expected))
+    assert found == pytest.approx([expected] * 3, rel=1e-5, abs=1e-6)
