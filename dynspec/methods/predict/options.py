@@ -6,6 +6,7 @@ from pydantic import Field
 
 from dynspec.formats.document import Node
 from dynspec.formats.ensembles import Ensemble, read_ensemble
+from dynspec.formats.files import named_path
 from dynspec.formats.origin import Origin
 from dynspec.formats.variables import parse_variables
 from dynspec.methods.base import Flaws
@@ -39,7 +40,7 @@ def prepare(options: PredictOptions, node: Node, origin: Origin) -> Ensemble | N
         return None
     named = node.find("ensemble")
     try:
-        path = named.folder / options.ensemble.replace("\\", "/")
+        path = named_path(named.folder, options.ensemble)
         return read_ensemble(origin.files, path, named.at, origin.problem)
     except SpecError as error:
         origin.mistakes.absorb(error)

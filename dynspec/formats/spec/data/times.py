@@ -126,13 +126,15 @@ class _Clock:
         table, cells, spec = self.table, self.table.cells("time"), self.source.spec.time
         rows = np.flatnonzero(~missing_among(cells) & ~np.isinf(self.numbers))
         if spec is None or not spec.zero:
-            row = next(row for row in rows if _MOMENT.search(cells[row]))
+            row = next(row for row in rows.tolist() if _MOMENT.search(cells[row]))
             remedy = (
                 "Say how to count from it, as in 'time: {unit: h, zero: 2024-03-01 08:00}'. "
                 "'zero: first' is each experiment's earliest row, and 'zero: 0:00:00' suits elapsed times."
             )
             raise bad_input(f"the time '{cells[row]}' is a date or a clock time", table.at(row), remedy)
-        groups = {name: rows[own] for name, own in rows_by(self.experiments[row] for row in rows).items()}
+        groups = {
+            name: rows[own] for name, own in rows_by(self.experiments[row] for row in rows.tolist()).items()
+        }
         keys = {name: self._zero_key(spec, name, own[0]) for name, own in groups.items()}
         places = {spec.zero[key]: self.source.at("time", "zero", key) for key in keys.values()}
         texts = list(dict.fromkeys([*(cells[row] for row in rows), *(z for z in places if z != "first")]))
