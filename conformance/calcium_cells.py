@@ -16,6 +16,7 @@ import pandas
 
 from conformance import corpora
 from conformance.cell_running import HEADER, row, run_calcium, smallest_ess
+from dynspec.methods.cell_chain.courses import flat_error
 
 MOST_ERROR = 0.5  # of the distance between a trace and its mean
 PARAMETERS = {
@@ -35,10 +36,9 @@ def _fit(folder, file, options):
     }
     chain, problem = run_calcium(folder, {"responders": 1.8} | options, data=data, parameters=PARAMETERS)
     rows = problem.measurements
-    traces = [rows.value[rows.labels["cell"] == cell.name] for cell in chain.cells]
     shares = [
-        cell.record["error"] / np.linalg.norm(trace - trace.mean())
-        for cell, trace in zip(chain.cells, traces, strict=True)
+        cell.record["error"] / flat_error(rows.select(rows.labels["cell"] == cell.name))
+        for cell in chain.cells
     ]
     figures = [(cell.record["seconds"], smallest_ess(cell), cell.record["error"]) for cell in chain.cells]
     seconds, ess, error = np.nanmedian(figures, axis=0)

@@ -1,6 +1,6 @@
 """Chains of synthetic cells of a small model: coverage, planted genes and clusters, and memory.
 
-    python -m conformance.cell_chains [--cells 1000]
+    python -m conformance.cell_chains [--cells 1000] [--seed 1]
 
 The cells are ordered by expression, which visits one type after the other: the hard case for a learned prior.
 The spec's priors are several times wider than the population, and not centred on it.
@@ -87,18 +87,19 @@ def _findings_after_shuffling(folder, outcome):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1, help="of the populations")
     parser.add_argument("--keep", type=Path, help="a folder to keep the runs in, and to resume from")
     arguments = parser.parse_args()
-    count = arguments.cells
+    count, seed = arguments.cells, arguments.seed
     print("| Coverage of 90% intervals | Cells | " + " | ".join(NAMES) + " |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as name:
         folder = arguments.keep or Path(name)
-        truth, outcome, memory = _run(folder / "two", count, 1)
+        truth, outcome, memory = _run(folder / "two", count, seed)
         shares = _coverage("default, two types", truth, outcome)
-        *plain, _ = _run(folder / "one", count // 10, 2, clustered=False)
+        *plain, _ = _run(folder / "one", count // 10, seed + 1, clustered=False)
         _coverage("default, one type", *plain)
         _coverage(
-            "the thesis's rule", *_run(folder / "thesis", count // 20, 1, transfer="thesis", tries=1)[:2]
+            "the thesis's rule", *_run(folder / "thesis", count // 20, seed, transfer="thesis", tries=1)[:2]
         )
         links, markers = _findings_after_shuffling(folder / "two", outcome)
     memory = memory if len(memory) == count else [np.nan] * count  # a resumed run cannot tell

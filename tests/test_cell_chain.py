@@ -100,6 +100,23 @@ def test_a_cell_unlike_the_others_gets_the_specs_prior(write, monkeypatch):
     assert "1 cell (odd) unlike" in outcome.choices["priors"]
 
 
+def test_a_cell_that_the_prior_rules_out_is_named(write):
+    spec = line(write, {"a": TIMES, "steep": 9 * TIMES}, LINE.replace("normal(0, 2)", "normal(1, 0.01)"))
+    doubts = do("cell_chain", spec, order="given", transfer="none", **QUICK).doubts
+    assert any("flat line: 1 cell (steep)" in doubt for doubt in doubts)
+
+
+def test_the_learned_prior_finds_the_spread_of_weakly_measured_cells():
+    """Each of 200 columns is a population with sd 0.2, measured with sd 0.3, and sampled with an ESS of 100."""
+    generator, mixture = np.random.default_rng(0), Mixture(np.zeros(200), np.full(200, 0.25))
+    for values in generator.normal(0.3, np.hypot(0.2, 0.3), (1000, 200)):
+        variance = 1 / (1 / mixture.variance + 1 / 0.09)
+        mean = variance * (mixture.mean / mixture.variance + values / 0.09)
+        mixture = mixture.joined_by(mean, variance * generator.chisquare(100, 200) / 100)
+    assert mixture.mean.mean() == pytest.approx(0.3, abs=0.01)
+    assert np.sqrt(mixture.variance).mean() == pytest.approx(0.2, rel=0.04)
+
+
 def test_bad_cells_are_reported_and_end_nothing(write):
     nan = np.nan
     cells = {

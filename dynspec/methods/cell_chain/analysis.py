@@ -60,4 +60,4 @@ def _clusters(chain: Chain, labels: Ints) -> pandas.DataFrame:
         (label, int((labels == label).sum()), *np.median(means[labels == label], axis=0))
         for label in np.unique(labels)
     ]
-    return pandas.DataFrame(rows, columns=["cluster", "cells", *(f"median {name}" for name in chain.names)])
+    return pandas.DataFrame(rows, columns=["cluster", "cells", *(f"median_{name}" for name in chain.names)])

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult
-from dynspec.methods.cell_chain.fitting import Legacy, Step, fit_cell, unpacked
+from dynspec.methods.cell_chain.fitting import Legacy, Step, fit_cell
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.population import Population, problem_of
 from dynspec.methods.cell_chain.transfer import Mixture, noise_parameters, thesis_priors
 from dynspec.methods.sample.posterior import Posterior
 from dynspec.methods.sample.whitening import Whitening
+from dynspec.methods.shared.packing import unpacked
 from dynspec.problem import Measurements, Problem
 
 _STAGE = "cells"
@@ -30,7 +31,7 @@ class Cell:
     record: UnitResult
 
     def array(self, key: str) -> Floats:
-        return unpacked(self.record[key], len(self.record["posterior"]))
+        return unpacked(self.record[key])
 
     def marginals(self, field: str) -> Floats:
         """In natural units."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from dynspec.engines.native import Floats
 from dynspec.objective.objective import Objective
-from dynspec.problem import SolveError
+from dynspec.problem import Measurements, SolveError
 from dynspec.problem.grouping import rows_by
 
 SIMULATED_DRAWS = 40
@@ -32,6 +32,12 @@ def mean_distance(simulated: Floats, other: Floats) -> float:
     """Euclidean, over the simulations that succeeded; NaN if none did."""
     distances = np.linalg.norm(simulated - other, axis=1)
     return float(np.nanmean(distances)) if np.isfinite(distances).any() else np.nan
+
+
+def flat_error(rows: Measurements) -> float:
+    """The distance between a cell's values and the mean of each observable."""
+    series = [rows.value[chosen] for chosen in rows_by(rows.observable).values()]
+    return float(np.sqrt(sum(len(each) * each.var() for each in series)))
 
 
 def sensitivities(objective: Objective, draws: Floats, columns: Iterable[int]) -> list[list[float]]:

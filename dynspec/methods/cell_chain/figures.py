@@ -12,10 +12,9 @@ from dynspec.methods.base import Plot
 from dynspec.methods.cell_chain.analysis import Analysis
 from dynspec.methods.cell_chain.chain import Chain
 from dynspec.methods.cell_chain.expression import Genes
-from dynspec.methods.cell_chain.fitting import unpacked
 from dynspec.methods.cell_chain.population import Population
 from dynspec.methods.cell_chain.prediction import SOURCES
-from dynspec.methods.shared.drawing import COLOURS, MUTED, add_legend, literal, name_panel, panels
+from dynspec.methods.shared.drawing import COLOURS, MUTED, add_legend, colour_of, literal, name_panel, panels
 from dynspec.problem import Measurements
 
 _MOST_PARAMETERS = 24
@@ -71,7 +70,7 @@ def plots(chain: Chain, population: Population, genes: Genes | None, analysis: A
 
 
 def _colours(labels: Any) -> list[str]:
-    return [COLOURS[(label - 1) % len(COLOURS)] for label in labels]
+    return [colour_of(label - 1) for label in labels]
 
 
 def _series(rows: Measurements, like: Measurements) -> Any:
@@ -88,7 +87,7 @@ def _fits(chain: Chain, population: Population) -> Figure:
         rows = population.data[cell.name]
         at = _series(rows, rows)
         panel.plot(rows.time[at], rows.value[at], ".", color=MUTED, markersize=3)
-        panel.plot(rows.time[at], unpacked(cell.record["fitted"], 1)[at, 0], color=COLOURS[0])
+        panel.plot(rows.time[at], cell.array("fitted")[at], color=COLOURS[0])
         name_panel(panel, f"{cell.name}: error {cell.record['error']:.3g}", "time", rows.observable[0])
     return figure
 

@@ -6,14 +6,17 @@ import numpy as np
 
 from dynspec.methods.cell_chain.analysis import FEWEST_CELLS, Analysis
 from dynspec.methods.cell_chain.chain import Chain
+from dynspec.methods.cell_chain.courses import flat_error
 from dynspec.methods.cell_chain.options import CellChainOptions
 from dynspec.methods.cell_chain.ordering import Order
 from dynspec.methods.cell_chain.population import Population
 from dynspec.methods.cell_chain.result import CellChainResult
+from dynspec.methods.shared.wording import counted
 from dynspec.problem.errors import listing
 from dynspec.problem.grouping import rows_by
 
 _CORRELATED = 0.5  # of successive residuals
+_POOR = 0.8  # of a flat line's error
 _UNINFORMED = 0.2  # the share of a prior's variance that a cell's data remove
 _PRIORS = {
     "population": "learned from all cells so far, and from the spec's",
@@ -28,7 +31,7 @@ _SOURCES = {
 
 
 def _cells(names: Sequence[str]) -> str:
-    return f"{len(names):,} cell{'s' * (len(names) != 1)} ({listing(names, 5)})"
+    return f"{counted(len(names), 'cell')} ({listing(names, 5)})"
 
 
 def answer(result: CellChainResult, analysis: Analysis, options: CellChainOptions) -> Iterator[str]:
@@ -81,6 +84,19 @@ def doubts(chain: Chain, analysis: Analysis, options: CellChainOptions) -> Itera
         names := list(table["parameter"][table["informed"] < _UNINFORMED])
     ):
         yield f"A cell's data say little about {listing(names)}: those posteriors mostly repeat the prior."
+
+
+def fit_doubts(chain: Chain, population: Population) -> Iterator[str]:
+    poor = [
+        cell.name
+        for cell in chain.accepted
+        if cell.record["error"] > _POOR * flat_error(population.data[cell.name])
+    ]
+    if poor:
+        yield (
+            f"Fitted hardly better than by a flat line: {_cells(poor)}. Unless those traces are mostly noise, "
+            "the model or a prior rules them out, or their best mode was missed: raise 'starts'."
+        )
 
 
 def data_doubts(population: Population, order: Order, unmatched: dict[str, list[str]]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """One cell: sample it, judge the chains, try again, and keep only what later cells and the analyses need."""
 
-import base64
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -22,6 +21,7 @@ from dynspec.methods.sample.options import SampleOptions
 from dynspec.methods.sample.posterior import Posterior
 from dynspec.methods.sample.rounds import Sampling, sample
 from dynspec.methods.sample.whitening import Whitening
+from dynspec.methods.shared.packing import packed
 from dynspec.problem import Measurements, Prior, Problem
 
 MOST_DIVERGENT = 0.01  # of the draws
@@ -50,15 +50,6 @@ class Step:
     shared: NDArray[np.bool_]  # by parameter: whether its prior is transferred
     acting: NDArray[np.bool_]  # by parameter: whether it acts on the response, and not only on the noise
     cells: Mapping[int, tuple[Measurements, Legacy]]
-
-
-def packed(array: Floats) -> str:
-    """A quarter of the memory of a list of numbers, which matters over thousands of cells."""
-    return base64.b64encode(np.ascontiguousarray(array, "<f8").tobytes()).decode()
-
-
-def unpacked(text: str, columns: int) -> Floats:
-    return np.frombuffer(base64.b64decode(text), "<f8").reshape(-1, columns)
 
 
 def fit_cell(step: Step, unit: int, generator: np.random.Generator) -> UnitResult:

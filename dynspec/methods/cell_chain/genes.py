@@ -15,7 +15,7 @@ LEVEL = 0.05  # the chance of any false finding in a family
 FEWEST_CELLS = 8
 _OUTLIER = 3.0  # sds
 _ALWAYS_LISTED = 30
-_LINK = ["gene", "parameter", "correlation", "p", "p_adjusted", "significant", "slope", "intercept"]
+_LINK = ["gene", "parameter", "correlation", "p_value", "p_adjusted", "significant", "slope", "intercept"]
 
 
 def holm(p: Floats) -> Floats:
@@ -81,10 +81,12 @@ def markers(expression: Floats, genes: Any, labels: Ints) -> pandas.DataFrame:
                 tests = [ttest_ind_from_stats(*moments, pooled, "greater").pvalue for pooled in (True, False)]
             p = np.nan_to_num(np.max(tests, axis=0), nan=1.0)
             frames.append(
-                pandas.DataFrame({"cluster": label, "gene": genes, "rise": moments[0] - moments[3], "p": p})
+                pandas.DataFrame(
+                    {"cluster": label, "gene": genes, "rise": moments[0] - moments[3], "p_value": p}
+                )
             )
     if not frames:
-        return pandas.DataFrame(columns=["cluster", "gene", "rise", "p", "p_adjusted"])
+        return pandas.DataFrame(columns=["cluster", "gene", "rise", "p_value", "p_adjusted"])
     found = pandas.concat(frames)
-    found["p_adjusted"] = holm(found["p"].to_numpy())
-    return found[found["p_adjusted"] < LEVEL].sort_values(["cluster", "p"], ignore_index=True)
+    found["p_adjusted"] = holm(found["p_value"].to_numpy())
+    return found[found["p_adjusted"] < LEVEL].sort_values(["cluster", "p_value"], ignore_index=True)

@@ -51,6 +51,7 @@ def run(options: CellChainOptions, context: Context) -> Outcome:
         answer=list(findings.answer(result, analysis, options)),
         doubts=[
             *findings.doubts(chain, analysis, options),
+            *findings.fit_doubts(chain, population),
             *findings.data_doubts(population, order, unmatched),
         ],
         tables=_tables(result, analysis, unmatched),

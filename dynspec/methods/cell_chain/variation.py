@@ -60,9 +60,7 @@ def drift(chain: Chain, estimates: Estimates) -> pandas.DataFrame:
     return pandas.DataFrame(
         {
             "parameter": chain.names,
-            **dict(
-                zip(("q05", "median", "q95"), np.quantile(natural, (0.05, 0.5, 0.95), axis=0), strict=True)
-            ),
+            **dict(zip(("q05", "q50", "q95"), np.quantile(natural, (0.05, 0.5, 0.95), axis=0), strict=True)),
             "informed": (1 - kept).clip(0),
             "drift": (means[-end:].mean(axis=0) - means[:end].mean(axis=0)) / estimates.spread,
             "autocorrelation": (columns[1:] * columns[:-1]).sum(axis=0),
