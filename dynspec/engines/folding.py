@@ -1,6 +1,7 @@
 """Operations on numbers that SymEngine would do exactly, however long that takes: 9^9^9 has 370 million digits."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -73,8 +74,9 @@ def gamma(kind: Any, argument: Node) -> Node:
     return rounded(kind(_double(argument) if is_inexact else argument))
 
 
-def hazards(node: Node) -> list[Node]:
-    """The parts that must be `rebuilt`, as numbers in place of their symbols could make them endless."""
+@lru_cache(maxsize=1 << 14)  # each experiment asks again
+def hazards(node: Node) -> list[tuple[Node, tuple[Node, ...]]]:
+    """The parts that must be `rebuilt`, as numbers for their symbols could make them endless; with their arguments."""
 
     def is_harmless(part: Node) -> bool:
         if not isinstance(part, se.Pow):
@@ -83,10 +85,13 @@ def hazards(node: Node) -> list[Node]:
         is_small = _is_within(exponent, LARGEST_EXACT_EXPONENT)
         return base == se.E or (is_small and (exponent == -1 or base.is_Symbol or not base.atoms(se.Pow)))
 
-    return [part for part in node.atoms(*_KINDS) if not is_harmless(part)]
+    return [(part, part.args) for part in node.atoms(*_KINDS) if not is_harmless(part)]
 
 
-def rebuilt(hazard: Node, arguments: list[Node]) -> Node:
+@lru_cache(maxsize=1 << 14)
+def rebuilt(hazard: Node, *arguments: Node) -> Node:
+    if arguments == hazard.args:
+        return hazard
     if isinstance(hazard, se.Pow):
         return power(*arguments)
     if isinstance(hazard, se.floor):

@@ -45,14 +45,15 @@ def replace(node: Node, values: Mapping[Node, Node]) -> Node:
 
 
 def _replace(node: Node, values: Mapping[Node, Node], rebuilt: dict[Node, Node]) -> Node:
+    if node.is_Symbol:
+        return values.get(node, node)
     used = {free: values[free] for free in node.free_symbols if free in values}
     if all(value.is_Symbol for value in used.values()):
         return node.xreplace(used) if used else node
     has_numbers = any(value.is_Number for value in used.values())
-    for part in folding.hazards(node):
+    for part, olds in folding.hazards(node):
         if part not in rebuilt:
-            arguments = [_replace(each, values, rebuilt) for each in part.args]
-            rebuilt[part] = part if tuple(arguments) == part.args else folding.rebuilt(part, arguments)
+            rebuilt[part] = folding.rebuilt(part, *(_replace(each, values, rebuilt) for each in olds))
         used[part] = rebuilt[part]
     if not has_numbers:
         return folding.rounded(node.xreplace(used))
