@@ -255,7 +255,7 @@ CASES = {
         "less than or equal to 2",
     ),
     "many times": (task("simulate", times="0:1:1e12"), "10,000,000"),
-    "a large scan": (task("simulate", scan=dict.fromkeys(MANY, "1:2:1e7")), "over 50,000,000 rows"),
+    "a large scan": (task("simulate", scan=dict.fromkeys(MANY, "1:2:1e7")), "the limit is 50,000,000"),
     "a large ensemble": (
         spec(
             odes={},
@@ -263,7 +263,7 @@ CASES = {
             reactions={"r": {"equation": "x ->", "mass_action": 1}},
             rest={"tasks": [{"simulate": {"trajectories": 10**12}}]},
         ),
-        "over 50,000,000 rows",
+        "the limit is 50,000,000",
     ),
     "many draws": (task("sample", draws=10**7), "over 50,000,000 numbers"),
     "many particles": (task("abc", population=10**6), "over 500,000,000 numbers"),

@@ -65,7 +65,7 @@ def flaws(options: SimulateOptions, problem: Problem) -> Flaws:
     if (rows := _rows(options, problem) * copies) > limits.SIMULATED_ROWS:
         yield (
             (),
-            f"this makes over {limits.SIMULATED_ROWS:,} rows",
+            f"this makes too many rows: the limit is {limits.SIMULATED_ROWS:,}",
             "Ask for fewer times, values or trajectories.",
         )
         return
