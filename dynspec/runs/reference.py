@@ -7,6 +7,12 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+_ENDS = {
+    "minimum": "at least",
+    "exclusiveMinimum": "above",
+    "maximum": "at most",
+    "exclusiveMaximum": "below",
+}
 _PREFACE = """\
 # Spec reference
 
@@ -72,6 +78,9 @@ def _row(key: str, holder: Schema, spec: Schema, paths: dict[str, str]) -> str:
     choices = [f"`{_spelled(choice)}`" for each in _forms(entry) for choice in each.get("enum", ())]
     if not all(choice in meaning for choice in choices):
         meaning += f" One of {', '.join(choices)}."
+    ends = [f"{words} {each[end]:,}" for each in _forms(entry) for end, words in _ENDS.items() if end in each]
+    if ends:
+        meaning += f" {' and '.join(ends).capitalize()}."
     return f"| {name} | {shown} | {meaning} |"
 
 
