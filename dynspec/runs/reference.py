@@ -79,7 +79,7 @@ def _row(key: str, holder: Schema, spec: Schema, paths: dict[str, str]) -> str:
     if not all(choice in meaning for choice in choices):
         meaning += f" One of {', '.join(choices)}."
     ends = [f"{words} {each[end]:,}" for each in _forms(entry) for end, words in _ENDS.items() if end in each]
-    if ends:
+    if ends and entry.get("minimum", 0) != entry.get("maximum"):
         meaning += f" {' and '.join(ends).capitalize()}."
     return f"| {name} | {shown} | {meaning} |"
 
