@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The constraints are the versions that are tested on Python 3.11. Later Pythons resolve their own.
 PINS = $(shell $(BIN)/python -c "import sys; print('-c constraints.txt' * (sys.version_info < (3, 12)))")
 
-BENCHMARKS := gradient simulation startup tables network hierarchical workers fit profile sample discovery hybrid jump abc fields networks cell_chain
+BENCHMARKS := gradient simulation startup even tables network hierarchical workers fit profile sample discovery hybrid jump abc fields networks cell_chain
 
 .PHONY: run test docs conformance benchmarks
 

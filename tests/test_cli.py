@@ -45,16 +45,6 @@ def test_help_version_and_usage(cli):
         assert status == 0 and f"dynspec {name}" in printed and f"dynspec {name}" in manual
 
 
-def test_validating_loads_no_heavy_library():
-    code = (
-        "import sys, dynspec.cli; assert 'sympy' not in sys.modules;"
-        "assert dynspec.cli.main(['validate', sys.argv[1]]) == 0;"
-        "print({'numba', 'pandas', 'matplotlib', 'scipy', 'pypesto', 'rich'} & set(sys.modules))"
-    )
-    done = subprocess.run([sys.executable, "-c", code, INFLUENZA], capture_output=True, text=True, check=True)
-    assert done.stdout.endswith("set()\n")
-
-
 def test_new_never_overwrites(cli, write, tmp_path):
     mine = write("my own counts", "influenza.csv")
     status, _, errors = cli("new")

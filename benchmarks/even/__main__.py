@@ -47,7 +47,7 @@ def time_command(words, clock):
     total = now() - began
     if done.returncode:
         sys.exit(f"dynspec {' '.join(words)} failed:\n{done.stdout}{done.stderr}")
-    if "Compiling dynspec's solver" in done.stderr:
+    if "Compiling dynspec's solver" in done.stderr or "AMICI has built" in done.stderr:  # only ever once
         return time_command(words, clock)
     phases, megabytes = json.loads(Path("phases.json").read_text())
     return total, phases | {START: total - phases[LOADING] - phases[WORK] - phases[OUTPUT]}, megabytes

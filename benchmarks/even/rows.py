@@ -23,11 +23,11 @@ def command(name, problem, grows, words, python=None):
     return Row(name, problem, grows, lambda _: words.split(), call)
 
 
-def task(name, problem, grows, options=lambda _: {}, before=()):
+def task(name, problem, grows, options=lambda _: {}):
     """`name` is the task's kind, and perhaps a hyphen and a further word."""
 
     def tasks(scale):
-        return [*before, {name.partition("-")[0]: options(scale)}]
+        return [{name.partition("-")[0]: options(scale)}]
 
     def words(scale):
         return ["run", SPEC, "--out", "out", "--workers", "1", "--set", f"tasks={json.dumps(tasks(scale))}"]
@@ -43,6 +43,11 @@ def export(to):
     return command(f"export-{to}", problems.web, "states", words, lambda problem: problem.export(to, "out/"))
 
 
+def abc(scale):
+    return {"method": "distance", "population": 300 * scale, "max_simulations": 9000 * scale}
+
+
+SHORT_CHAINS = {"chains": 2, "warmup": 150, "draws": 250}
 ROWS = [
     command("help", problems.nothing, "", "--help"),
     command("new", problems.nothing, "", "new --out out"),
@@ -76,25 +81,25 @@ ROWS = [
     task("fit", problems.doses, "experiments"),
     task("profile", problems.doses, "experiments"),
     task("select", problems.doses, "experiments", lambda _: {"terms": ["recycling", "fading", "entry"]}),
-    task("sample", problems.doses, "experiments"),
+    task("sample", problems.doses, "experiments", lambda _: SHORT_CHAINS | {"max_rounds": 1}),
     task("predict", problems.doses, "experiments", lambda _: {"source": "approximation"}),
     task("predict-network", problems.pathway, "cells"),
     task(
         "abc",
         problems.few_doses,
         "particles",
-        lambda scale: {"population": 100 * scale, "method": "distance"},
+        abc,
     ),
     task(
         "abc-jump",
         problems.dimers,
         "particles",
-        lambda scale: {"population": 100 * scale, "method": "distance"},
+        abc,
     ),
     task("discover", problems.rivals, "experiments"),
     task("discover-hybrid", problems.rivals, "experiments", lambda _: {"method": "hybrid"}),
     task("cells", problems.maturing, "cells"),
-    task("cell_chain", problems.pulses, "cells"),
+    task("cell_chain", problems.pulses, "cells", lambda _: SHORT_CHAINS | {"min_ess": 50}),
     task("kramers_moyal", problems.filmed_line, "grid cells"),
     task(
         "waves",

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import scipy
 import sympy
-from scipy.sparse import csgraph, csr_array
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from dynspec.formats.functions import BUILT_IN
@@ -75,11 +75,16 @@ def _match(content: Content, candidates: list[set[str]], places: list[Location])
         for name in each:
             has_value = content.quantities[name].value is not None or name in content.initial
             costs[i, column[name]] = 1 + 2 * has_value + content.quantities[name].is_boundary
-    unmatched = np.flatnonzero(csgraph.maximum_bipartite_matching(csr_array(costs), "column") < 0)
+    unmatched = np.flatnonzero(
+        scipy.sparse.csgraph.maximum_bipartite_matching(scipy.sparse.csr_array(costs), "column") < 0
+    )
     if len(unmatched):
         remedy = 'Remove it, or declare what it determines constant="false" and give that no other rule.'
         raise bad_input("this algebraic rule has nothing left to determine", places[unmatched[0]], remedy)
-    chosen = [names[j] for j in csgraph.min_weight_full_bipartite_matching(csr_array(costs))[1]]
+    chosen = [
+        names[j]
+        for j in scipy.sparse.csgraph.min_weight_full_bipartite_matching(scipy.sparse.csr_array(costs))[1]
+    ]
     for i, each in enumerate(candidates):
         rivals = [n for n in each.difference(chosen) if costs[i, column[n]] <= costs[i, column[chosen[i]]]]
         if rivals:
@@ -91,7 +96,9 @@ def _match(content: Content, candidates: list[set[str]], places: list[Location])
 def _blocks(equations: Sequence[Expr], unknowns: Sequence[str]) -> list[list[int]]:
     """The groups of rules that must be solved together, each after those that it uses."""
     uses = np.array([[name in used for name in unknowns] for used in map(names_in, equations)])
-    count, group = csgraph.connected_components(csr_array(uses), connection="strong")
+    count, group = scipy.sparse.csgraph.connected_components(
+        scipy.sparse.csr_array(uses), connection="strong"
+    )
     needs = {k: set(group[uses[group == k].any(axis=0)]) - {k} for k in range(count)}
     return [np.flatnonzero(group == k).tolist() for k in graphlib.TopologicalSorter(needs).static_order()]
 
