@@ -228,7 +228,7 @@ def pypesto_optimizer(max_iterations: int = 1000) -> "pypesto.optimize.Optimizer
 
 
 def open(path: str | os.PathLike[str]) -> "Run":
-    """Read a run folder, complete or not."""
-    from dynspec.runs.folder import open_run
+    """Read a run folder, complete or not, or an archive of one."""
+    from dynspec.runs.folder import open_stored
 
-    return open_run(path)
+    return open_stored(Path(path))

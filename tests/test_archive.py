@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import json
 import math
@@ -11,6 +12,7 @@ from running import DATA, SPEC, THEN_SIMULATE, numbers, study
 
 import dynspec
 from dynspec.cli import main
+from dynspec.formats.values import read_values
 from dynspec.runs.packing import pack
 from dynspec.runs.reproduction import reproduce
 
@@ -201,3 +203,43 @@ def test_an_archive_of_format_1_still_opens(tmp_path):
     ).objective()
     assert objective.value(objective.nominal) == pytest.approx(run["fit"].nllh, rel=1e-6)
     assert main(["pack", str(run.path)]) == main(["report", str(run.path)]) == 0
+
+
+def test_an_archive_opens_like_its_folder(packed):
+    run, path = packed
+    assert numbers(dynspec.open(path)) == numbers(run)
+    fit, report = dynspec.open(path)["fit"], dynspec.open(path).report  # they outlive their runs
+    gc.collect()
+    assert fit.tables["parameters"].equals(run["fit"].tables["parameters"]) and report.is_file()
+
+
+def test_a_task_prints_as_its_answer(packed):
+    fit = packed[0]["fit"]
+    assert fit.answer[0] in repr(fit) and "nllh" in repr(fit) and "tasks/fit" not in repr(fit)
+
+
+@pytest.mark.parametrize("command", ["report", "pack"])
+def test_a_command_for_folders_says_what_to_do_with_an_archive(packed, command, capsys):
+    assert main([command, str(packed[1])]) == 2
+    assert "Unzip it" in capsys.readouterr().err
+
+
+def test_values_come_from_a_run_folder_or_its_archive(packed, tmp_path):
+    run, path = packed
+    problem = dynspec.load(path).symbolic
+    assert read_values(path, problem) == read_values(run.path, problem) == run["fit"].parameters
+    with pytest.raises(dynspec.SpecError, match="holds no results"):
+        read_values(zipped(tmp_path / "other.omex", {"a.txt": ""}), problem)
+
+
+def test_the_sampler_is_among_the_recorded_versions(packed):
+    assert {"nutpie", "pyabc"} <= packed[0].provenance.attempts[0].versions.keys()
+
+
+def test_sbml_is_not_called_missing_where_petab_holds_it(tmp_path):
+    data = "experiment,time,y\na,1,5\nb,1,6\n"
+    made = pack(dynspec.run(study(tmp_path, SIMULATION, data), out=tmp_path / "run").path)
+    assert not made.left_out
+    assert [name for name in members(made.path) if name.startswith("export") and name.endswith(".xml")] == [
+        "export/petab/decay_model.xml"
+    ]

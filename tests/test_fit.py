@@ -291,3 +291,22 @@ def test_errors_are_given_by_split(write):
         data: data.csv
     """)
     assert do("fit", path, starts=1).fields["errors"] == pytest.approx({"train": 1, "test": 4}, rel=1e-4)
+
+
+@pytest.mark.parametrize("prior", ["", ', prior: "normal(0, 0.2)"'])
+def test_the_curvature_gives_the_errors_at_a_fold(spec, prior):
+    """The data lie beyond the parabola's tip, where its slope, and so the information, is nearly 0."""
+    parameters = f"a: {{bounds: [-3, 3], value: 1{prior}}}"
+    outcome = do("fit", spec(parameters, formula="0.05*a + a^2*x", values=-np.ones(8)), starts=2)
+    a = outcome.fields["parameters"]["a"]
+    slopes, residuals = 0.05 + 2 * a * TIMES, 0.05 * a + a**2 * TIMES + 1
+    curvature = (slopes @ slopes + 2 * residuals @ TIMES) / 0.25 + 25 * bool(prior)
+    assert outcome.fields["standard_errors"]["a"] == pytest.approx(curvature**-0.5, rel=1e-3)
+    assert "curvature" in outcome.choices["standard errors"]
+
+
+def test_a_kink_is_not_taken_for_curvature(spec):
+    path = spec("a: {bounds: [-9, 9]}", formula="a", noise="laplace(0.5)", times=[1, 2, 3], values=[1, 2, 4])
+    outcome = do("fit", path, starts=2)
+    assert outcome.fields["standard_errors"]["a"] == pytest.approx(0.5 / 3**0.5)
+    assert "standard errors" not in outcome.choices

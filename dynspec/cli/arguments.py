@@ -50,7 +50,7 @@ def add_values(parser: argparse.ArgumentParser) -> None:
         "--at",
         metavar="FILE",
         type=Path,
-        help="parameter values in natural units: a JSON or YAML mapping, a table, or the result.json of a fit",
+        help="parameter values in natural units: a JSON or YAML mapping, a table, or a run folder or archive",
     )
 
 

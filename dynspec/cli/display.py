@@ -40,6 +40,8 @@ class Display(Reporter):
         if not self._out.is_terminal:
             self._out.width = _WIDTH_IN_FILES
         self._task = self._noted = ""
+        self._kept: tuple[str, int] | None = None  # a stage and its finished units, of which more may follow
+        self._choices: dict[str, str] = {}  # as last shown
         self._bar: progress.Progress | None = None
 
     def say(self, text: str, style: str = "") -> None:
@@ -52,9 +54,7 @@ class Display(Reporter):
         self._task = name
 
     def stage_started(self, stage: str, total: int, done: int) -> None:
-        if done and (done < total or self._noted != self._task):  # a task may have a hundred finished stages
-            self._noted = self._task
-            self.note(f"{self._task}: {done:,} of {total:,} {stage} are done already.")
+        self._count_kept(stage, total, done)
         if not self._err.is_terminal:
             return
         self._bar = progress.Progress(
@@ -70,6 +70,26 @@ class Display(Reporter):
         self._bar.add_task(printable(f"{self._task}: {stage}"), total=total, completed=done)
         self._bar.start()
 
+    def _count_kept(self, stage: str, total: int, done: int) -> None:
+        """The rounds of one stage are added up."""
+        if self._kept and self._kept[0] != stage:
+            self._note_finished_stage()
+        before, self._kept = self._kept[1] if self._kept else 0, None
+        if done == total:
+            self._kept = (stage, before + done)
+        else:
+            self._note_kept(stage, before + total, before + done)
+
+    def _note_finished_stage(self) -> None:
+        kept, self._kept = self._kept, None
+        if kept and self._noted != self._task:  # a task may have a hundred finished stages
+            self._note_kept(kept[0], kept[1], kept[1])
+
+    def _note_kept(self, stage: str, total: int, done: int) -> None:
+        if done:
+            self._noted = self._task
+            self.note(f"{self._task}: {done:,} of {total:,} {stage} are done already.")
+
     def unit_finished(self) -> None:
         if bar := self._bar:
             bar.advance(bar.task_ids[0])
@@ -80,18 +100,21 @@ class Display(Reporter):
             bar.stop()
 
     def task_finished(self, name: str, outcome: Outcome, seconds: float) -> None:
+        self._note_finished_stage()
         self.say(f"{name} ({seconds:.1f} s)", "bold")
         for sentence in outcome.answer:
             self.say(sentence)
         for frame in list(outcome.tables.values())[:1]:
             shown = _excerpt(frame)
-            self._out.print(_table(shown))
+            self._out.print(_table(shown.loc[:, ~shown.eq("").all() | shown.empty]))
             if shown.shape != frame.shape:
                 self.say("An excerpt: the table has {:,} rows and {:,} columns.".format(*frame.shape), "dim")
         for doubt in outcome.doubts:
             self.say(f"Caution: {doubt}", "yellow")
         for subject, choice in outcome.choices.items():
-            self.say(f"{subject}: {choice}", "dim")
+            if self._choices.get(subject) != choice:
+                self.say(f"{subject}: {choice}", "dim")
+        self._choices |= outcome.choices
         self.say("")
 
     def note(self, text: str) -> None:

@@ -37,6 +37,10 @@ _MEDIA_TYPES = {
 _log = logging.getLogger(__name__)
 
 
+def is_archive(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
 class Archive:
     """An archive whose members have been checked to stay within its folder and within the limits."""
 
@@ -123,7 +127,7 @@ def load_archive(
     path: Path, overrides: Mapping[str, Any], load: Callable[[Path, Mapping[str, Any]], Study]
 ) -> Study:
     """The study in an archive. Nothing is unpacked to disk, and no file outside the archive is read."""
-    if sum(Path(part).suffix.lower() in SUFFIXES for part in path.parts) > limits.ARCHIVE_DEPTH:
+    if sum(is_archive(Path(part)) for part in path.parts) > limits.ARCHIVE_DEPTH:
         raise bad_input(
             f"archives lie over {limits.ARCHIVE_DEPTH} deep here",
             Location(str(path)),

@@ -4,6 +4,7 @@ A file in another format counts as a spec that only points to it, so `--set` wor
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def load_study(
 
     `prepare_tasks` is called if there are none, while the files that the tasks name can still be read.
     """
-    if path.suffix.lower() in archive.SUFFIXES:
+    if archive.is_archive(path):
         load = partial(load_study, check_tasks=check_tasks, prepare_tasks=prepare_tasks)
         return archive.load_archive(path, overrides, load)
     files, mistakes = Files(), Mistakes()
@@ -67,6 +68,7 @@ def _read(files: Files, mistakes: Mistakes, layers: Layers) -> tuple[Spec, Probl
         try:
             if spec.petab is not None:
                 whole = _petab(files, source.path(spec.petab, "petab"), source.at("petab"), mistakes)
+                whole = replace(whole, name=layers.name)
             problem = read_problem(source, layers.name, whole)
         except SpecError as error:
             mistakes.absorb(error)

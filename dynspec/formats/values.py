@@ -1,14 +1,16 @@
-"""A file of parameter values in natural units: a mapping, a table, or the result.json of a fit."""
+"""A file of parameter values in natural units: a mapping, a table, or the run of a fit."""
 
 import math
 from pathlib import Path
 
+from dynspec.formats.archive import Archive, is_archive
 from dynspec.formats.document import Node, read_document
-from dynspec.formats.files import Files
+from dynspec.formats.files import Files, open_local, reading_through
 from dynspec.formats.tables import SUFFIXES, Layout, match_header, read_table
 from dynspec.problem import Problem
 from dynspec.problem.errors import Mistakes, bad_input, suggest
 
+_RESULT = "result.json"
 _NAMES = ("parameter", "parameterId", "name")
 _VALUES = ("value", "nominalValue", "estimate")  # in a PEtab table, `estimate` is a flag
 
@@ -16,11 +18,7 @@ _VALUES = ("value", "nominalValue", "estimate")  # in a PEtab table, `estimate` 
 def read_values(path: Path, problem: Problem) -> dict[str, float]:
     mistakes, values = Mistakes(), {}
     is_table = path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
-    mapping = (
-        _table(path, problem, mistakes)
-        if is_table
-        else _last_estimates(read_document(Files(), path, mistakes))
-    )
+    mapping = _table(path, problem, mistakes) if is_table else _last_estimates(_document(path, mistakes))
     if not isinstance(mapping.value, dict):
         raise bad_input(
             "this is not a mapping of parameter values", mapping.at, "Write lines such as 'k: 0.5'."
@@ -37,6 +35,20 @@ def read_values(path: Path, problem: Problem) -> dict[str, float]:
             mistakes.add(f"'{name}' must be a finite number", node.at, "Give its value in natural units.")
     mistakes.raise_if_any()
     return values
+
+
+def _document(path: Path, mistakes: Mistakes) -> Node:
+    """Of a run folder or an archive, its results."""
+    if path.is_dir() or not is_archive(path):
+        return read_document(Files(), path / _RESULT if path.is_dir() else path, mistakes)
+    with open_local(path, None) as stream:
+        archive = Archive(path, stream)
+        if _RESULT not in archive.members:
+            raise archive.refusal(
+                "this archive holds no results", "Give one that `dynspec pack` has written."
+            )
+        with reading_through(lambda *_: archive.open(_RESULT)):
+            return read_document(Files(), path / _RESULT, mistakes)
 
 
 def _table(path: Path, problem: Problem, mistakes: Mistakes) -> Node:

@@ -9,7 +9,7 @@ from dynspec.runs.records import Attempt
 
 _AFFECTING_NUMBERS = (
     "dynspec", "numpy", "scipy", "sympy", "symengine", "numba", "llvmlite", "pypesto", "fides",
-    "python-libsbml", "amici",
+    "python-libsbml", "amici", "nutpie", "pyabc", "pysindy", "scikit-learn", "cma", "pyscat", "scanpy",
 )  # fmt: skip
 
 

@@ -1,8 +1,11 @@
-"""Reading a run folder."""
+"""Reading a run, from its folder or its archive."""
 
+import atexit
 import json
 import os
+import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
 
+from dynspec.formats.archive import Archive, is_archive
 from dynspec.formats.copies import RECORD
-from dynspec.formats.files import as_stored
+from dynspec.formats.files import as_stored, open_local
 from dynspec.formats.sections import Described
 from dynspec.problem import Location
 from dynspec.problem.errors import bad_input, listing, suggest
@@ -35,6 +39,18 @@ class TaskResult(dict[str, Any]):
         if key not in self:
             raise AttributeError(f"this task has no '{key}'; it has {listing(self, 30)}")
         return self[key]
+
+    def __repr__(self) -> str:
+        entry = self._entry
+        return "\n".join(
+            [
+                f"<dynspec task '{entry.name}'>",
+                *entry.answer,
+                *(f"Caution: {doubt}" for doubt in entry.doubts),
+                f"Fields: {listing(entry.model_extra or (), 30)}",
+                f"Tables: {listing(entry.tables, 30)}",
+            ]
+        )
 
     @cached_property
     def tables(self) -> dict[str, "pandas.DataFrame"]:
@@ -99,6 +115,9 @@ class Run:
 def open_run(path: str | os.PathLike[str]) -> Run:
     """Read a run folder, complete or not."""
     folder = Path(path)
+    if is_archive(folder) and folder.is_file():
+        remedy = "Unzip it: that gives the run folder, with its report.html."
+        raise bad_input(f"'{folder}' is an archive, not a run folder", remedy=remedy)
     if not is_run_folder(folder):
         remedy = "Give a folder that `dynspec run` has written."
         raise bad_input(f"'{folder}' is not a run folder: it has no {RECORD} of dynspec's", remedy=remedy)
@@ -108,6 +127,31 @@ def open_run(path: str | os.PathLike[str]) -> Run:
     if result.status == "running" and not alive:
         result.status = "interrupted"  # its process was killed before it could say so
     return Run(folder, result, provenance)
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Run]:
+    """The run in a folder or an archive. An archive's files last only meanwhile."""
+    if path.is_dir():
+        yield open_run(path)
+        return
+    with tempfile.TemporaryDirectory(prefix="dynspec-") as scratch:
+        with open_local(path, None) as stream:
+            archive, folder = Archive(path, stream), Path(scratch, path.name)
+            archive.extract(folder)
+        if not is_run_folder(folder):
+            remedy = "It holds no results. `dynspec run` takes an archive with SBML or PEtab."
+            raise archive.refusal("this archive was not written by `dynspec pack`", remedy)
+        yield open_run(folder)
+
+
+def open_stored(path: Path) -> Run:
+    """An archive stays unpacked until Python ends, since the paths that a run gives out may outlive it."""
+    if not is_archive(path):
+        return open_run(path)
+    kept = ExitStack()
+    atexit.register(kept.close)
+    return kept.enter_context(unpacked(path))
 
 
 def read_result(folder: Path) -> Result:

@@ -59,7 +59,7 @@ def check_whole(run: Run) -> None:
 def _target(run: Run, out: str | os.PathLike[str] | None, overwrite: bool) -> Path:
     folder = run.path.resolve() if run.path.name in ("", "..") else run.path
     target = folder.with_name(f"{folder.name}.omex") if out is None else Path(out)
-    if target.suffix.lower() not in archive.SUFFIXES or target.is_dir():
+    if not archive.is_archive(target) or target.is_dir():
         raise bad_input(f"'{target}' cannot be the archive", remedy="Give a file name that ends in .omex.")
     if target.exists() and not overwrite:
         raise bad_input(
@@ -78,4 +78,4 @@ def _export(problem: Problem, folder: Path) -> dict[str, str]:
             export(problem, to, folder / name)
         except SpecError as error:
             left_out[to] = "; ".join(mistake.message for mistake in error.mistakes[:3])
-    return left_out
+    return left_out if "petab" in left_out else {}  # a PEtab problem holds its model as SBML

@@ -1,17 +1,12 @@
 """Run again what an archive or a run folder holds, and compare."""
 
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from dynspec.formats.archive import Archive
-from dynspec.formats.files import open_local
 from dynspec.problem.errors import bad_input
 from dynspec.runs.comparison import differences
-from dynspec.runs.folder import Run, is_run_folder, open_run
+from dynspec.runs.folder import Run, unpacked
 from dynspec.runs.inputs import from_copies, named_as
 from dynspec.runs.packing import check_whole
 from dynspec.runs.progress import Reporter
@@ -44,7 +39,7 @@ def reproduce(
     """Check the hashes, rerun with the same seed and settings, and say what differs."""
     if not 0 <= tolerance < 1:
         raise bad_input(f"the tolerance cannot be {tolerance}", remedy="Give a relative one, such as 1e-4.")
-    with _original(Path(path)) as then:
+    with unpacked(Path(path)) as then:
         check_whole(then)
         record = then.provenance
         settings = Settings(
@@ -58,20 +53,6 @@ def reproduce(
             now = run_study(named_as(then, study), tasks, settings, reporter or Reporter())
         found = differences(then, now, tolerance)
         return Reproduction(now, found, not (found or differences(then, now, 0.0)), _environment(then, now))
-
-
-@contextmanager
-def _original(path: Path) -> Iterator[Run]:
-    if path.is_dir():
-        yield open_run(path)
-        return
-    with open_local(path, None) as stream, tempfile.TemporaryDirectory() as scratch:
-        archive, folder = Archive(path, stream), Path(scratch, path.name)
-        archive.extract(folder)
-        if not is_run_folder(folder):
-            remedy = "It has no results to compare with. `dynspec run` takes an archive with SBML or PEtab."
-            raise archive.refusal("this archive was not written by `dynspec pack`", remedy)
-        yield open_run(folder)
 
 
 def _environment(then: Run, now: Run) -> list[str]:

@@ -64,9 +64,11 @@ class _Adder:
             differing := [n for n in first if n not in stated and self._differs(n)]
         ):
             names = listing(dict.fromkeys(_input_of(n) if n in inputs else n for n in differing))
-            remedy = f"Add 'values_from', with one of: {listing(known)}. Or 'set' what is not an input."
+            remedy = f"Add 'values_from', with one of: {listing(known)}."
+            if not set(differing) <= set(inputs):
+                remedy += " Or give the values under 'set'" + ", except for inputs" * bool(inputs) + "."
             self.source.mistakes.add(
-                f"'{name}' needs {names}, which each experiment has its own of", at, remedy
+                f"'{name}' needs a value for {names}, since the experiments differ there", at, remedy
             )
         if inputs and start != donor.start:
             remedy = "Declare it under the spec's 'experiments' instead."

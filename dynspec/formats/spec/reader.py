@@ -22,7 +22,7 @@ from dynspec.problem import (
     SpecError,
     limits,
 )
-from dynspec.problem.errors import bad_input, suggest
+from dynspec.problem.errors import bad_input, listing, suggest
 from dynspec.problem.expressions import ZERO, names_in, symbol
 from dynspec.problem.ordering import in_dependency_order
 from dynspec.problem.rewriting import names_used, with_declared_values
@@ -68,15 +68,22 @@ def _adjusted(source: Source, problem: Problem) -> Problem:
     for name, spec in source.spec.parameters.items():
         read = read_parameter(source, name, spec, parameters.get(name))
         if name not in parameters or spec.per or not isinstance(read, Parameter):
-            remedy = suggest(
-                name, parameters.keys() - {name}, "Give one of its parameters a value, bounds or a prior."
-            )
-            source.mistakes.add(
-                f"'{name}' cannot be changed this way", source.key_at("parameters", name), remedy
-            )
+            message, remedy = _why_unchangeable(name, problem)
+            source.mistakes.add(message, source.key_at("parameters", name), remedy)
         else:
             parameters[name] = read
     return replace(problem, parameters=parameters)
+
+
+def _why_unchangeable(name: str, problem: Problem) -> tuple[str, str]:
+    model = problem.model
+    if name in problem.parameters:
+        return f"'{name}' cannot take a formula or 'per' here", "Give it a value, bounds or a prior."
+    formula = {**model.states, **model.constants, **model.definitions}.get(name, ZERO)
+    if sources := sorted(model.inputs_of([formula]) & problem.parameters.keys()):
+        return f"'{name}' is not a parameter: the model computes it", f"Change {listing(sources)} instead."
+    remedy = suggest(name, problem.parameters, f"Use one of: {listing(problem.parameters)}.")
+    return f"'{name}' is not a parameter of this problem", remedy
 
 
 def _check_overrides(source: Source, problem: Problem) -> None:

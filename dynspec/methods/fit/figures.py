@@ -1,5 +1,6 @@
 """The figures of a fit: model against data, residuals, and the waterfall of the starts."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -35,6 +36,7 @@ from dynspec.problem import Measurements, SolveError
 from dynspec.problem.grouping import rows_by
 
 _CURVE_POINTS = 200
+_MOST_BARS = 100  # on one curve
 _MOST_NAMED = 40  # along an axis
 _DECADES_BELOW_DATA = 1.0
 
@@ -45,6 +47,8 @@ def plots(fit: Fit) -> dict[str, Plot]:
     caption = "The measurements (points) and the fitted model (lines)."
     if fit.problem.measurements.censoring.any():
         caption += " A triangle is a limit, and points to the side where the value lies."
+    if any(_stated_sds(fit, each) is not None for panel in shown if panel.is_course for each in panel.series):
+        caption += " A bar reaches one stated sd to each side."
     if left_out:
         caption += f" These are the {len(shown)} panels that fit worst; {left_out} more are not drawn."
     found = paged("fit", caption, partial(draw_fit, fit), shown)
@@ -101,7 +105,10 @@ def _curves(fit: Fit, courses: list[Series]) -> dict[Series, tuple[Floats, Float
 
 def _draw_courses(fit: Fit, panel: Panel, on: Any, curves: dict[Series, tuple[Floats, Floats]]) -> None:
     labels, data = _labels(panel.series), fit.problem.measurements
-    for series, colour, label in zip(panel.series, COLOURS, labels, strict=False):
+    for series, colour, label in zip(panel.series, _colours(fit, panel), labels, strict=False):
+        if (sds := _stated_sds(fit, series)) is not None:
+            values = data.value[series.rows]
+            on.vlines(data.time[series.rows], values - sds, values + sds, colour, linewidth=0.8, alpha=0.6)
         on.plot(*curves[series], color=colour, linewidth=1.4, label=literal(label, 28))
         draw_points(on, data.time[series.rows], data, series.rows, colour)
     title = panel.observable
@@ -110,6 +117,27 @@ def _draw_courses(fit: Fit, panel: Panel, on: Any, curves: dict[Series, tuple[Fl
     elif len(fit.problem.experiments) > 1:
         title += f", {labels[0]}"
     name_panel(on, title, "time")
+
+
+def _colours(fit: Fit, panel: Panel) -> Sequence[str]:
+    """An experiment has one colour in all panels, if there are enough to tell its curves apart."""
+    experiments = list(fit.problem.experiments)
+    if len(experiments) > len(COLOURS):
+        return COLOURS
+    own = [COLOURS[experiments.index(series.experiment)] for series in panel.series]
+    return own if len(set(own)) == len(own) else COLOURS
+
+
+def _stated_sds(fit: Fit, series: Series) -> Floats | None:
+    """Of normal noise whose sd each row gives as a number."""
+    observable, data = fit.problem.observables[series.observable], fit.problem.measurements
+    noise, rows = observable.noise, series.rows
+    if not noise or noise.family.name != "normal" or len(rows) > _MOST_BARS or data.censoring[rows].any():
+        return None
+    if (name := str(noise.arguments[0])) not in observable.placeholders:
+        return None
+    sds = [each[observable.placeholders.index(name)] for each in data.overrides[rows]]
+    return np.array(sds, float) if all(each.is_number for each in sds) else None
 
 
 def _draw_snapshots(fit: Fit, panel: Panel, on: Any) -> None:

@@ -1,13 +1,12 @@
 """Which measurements go in which panel of the figures of a fit."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from dynspec.engines.native import Floats, Ints
-from dynspec.methods.shared.drawing import COLOURS, MOST_PAGES, MOST_PANELS
+from dynspec.methods.shared.drawing import COLOURS, MOST_PAGES, MOST_PANELS, even_parts
 from dynspec.problem import Expr, Problem
 from dynspec.problem.expressions import ZERO, names_in
 from dynspec.problem.grouping import rows_by
@@ -42,9 +41,9 @@ def arrange(problem: Problem, residuals: Floats) -> tuple[list[Panel], int]:
     most = MOST_PAGES * MOST_PANELS
     for courses in (_COURSES_PER_PANEL, len(COLOURS)):
         panels = [
-            Panel(observable, part, is_course)
+            Panel(observable, list(part), is_course)
             for (observable, is_course), group in groups.items()
-            for part in _even_parts(group, courses if is_course else _SNAPSHOTS_PER_PANEL)
+            for part in even_parts(group, courses if is_course else _SNAPSHOTS_PER_PANEL)
         ]
         if len(panels) <= most:
             return panels, 0
@@ -80,8 +79,3 @@ def _series(problem: Problem) -> list[Series]:
         keys = zip(data.experiment[rows], shapes, np.isinf(data.time[rows]), strict=True)
         found += [Series(key[0], name, key[1], rows[within]) for key, within in rows_by(keys).items()]
     return found
-
-
-def _even_parts(series: list[Series], most: int) -> list[list[Series]]:
-    size = math.ceil(len(series) / math.ceil(len(series) / most))
-    return [series[first : first + size] for first in range(0, len(series), size)]

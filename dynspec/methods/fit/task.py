@@ -20,6 +20,10 @@ from dynspec.objective.objective import Evaluation, Objective
 from dynspec.objective.space import SearchSpace
 from dynspec.problem import Problem, RunError, SolveError
 
+_OBSERVED = {
+    "standard errors": "from the likelihood's curvature (the Fisher information would more than double one)"
+}
+
 
 def run(options: FitOptions, context: Context) -> Outcome:
     search = Search(splits.training(context.problem), options)
@@ -80,7 +84,7 @@ def judge(problem: Problem, search: Search, found: Multistart) -> Outcome:
             "residuals": tables.residuals(fit),
         },
         plots=plots(fit),
-        choices=_choices(search),
+        choices=_choices(search) | (_OBSERVED if fit.uncertainty.is_observed else {}),
         problem=fitted,
         state=fit,
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynspec.engines.native import Floats
+from dynspec.methods.fit.curvature import narrower_errors
 from dynspec.methods.fit.local import step_units
 from dynspec.methods.fit.search import SAME_VALUE
 from dynspec.methods.shared.information import gradient_and_information, principal_axes
@@ -25,6 +26,7 @@ class Uncertainty:
     loose: list[str]  # their standard error spans a factor of ten, or all that the bounds allow
     unavailable: str = ""  # why there are no standard errors at all
     sloping: str | None = None  # a parameter along which the fit still improves, so that this is no optimum
+    is_observed: bool = False  # the errors come from the likelihood's own curvature
 
 
 def assess(objective: Objective, x: Floats, priors: bool) -> Uncertainty:
@@ -41,6 +43,9 @@ def assess(objective: Objective, x: Floats, priors: bool) -> Uncertainty:
         return Uncertainty(dict.fromkeys(space.names), on_bound, [], [], unavailable)
     errors = np.full(len(space), math.nan)
     errors[~bound] = np.sqrt(_variances(information[np.ix_(~bound, ~bound)]))
+    sloping = _sloping(objective, x, priors, gradient, np.diag(information))
+    observed = None if sloping else narrower_errors(objective, x, priors, information, errors)
+    errors = errors if observed is None else observed
     span = np.where(space.log_units > 0, math.log(10) / np.maximum(space.log_units, 1.0), math.inf)
     loose = np.isfinite(errors) & (errors > np.minimum(span, space.upper - space.lower))
     natural = (errors * space.slopes(x)).tolist()
@@ -52,7 +57,8 @@ def assess(objective: Objective, x: Floats, priors: bool) -> Uncertainty:
         on_bound,
         [space.names[index] for index in np.flatnonzero(np.isinf(errors))],
         [space.names[index] for index in np.flatnonzero(loose)],
-        sloping=_sloping(objective, x, priors, gradient, np.diag(information)),
+        sloping=sloping,
+        is_observed=observed is not None,
     )
 
 

@@ -27,7 +27,12 @@ def answer(result: ProfileResult, profiles: Sequence[Profile]) -> list[str]:
     sentences = []
     if closed := [each for each in profiles if each.verdict == "identifiable"]:
         shown = listing((f"{each.name} ({_range(*each.reached)})" for each in closed), MOST_NAMED)
-        sentences.append(f"Identifiable, with {percent(result.level)} intervals: {shown}.")
+        verdict = (
+            f"All {len(closed)} are identifiable"
+            if len(closed) == len(profiles) > MOST_NAMED
+            else "Identifiable"
+        )
+        sentences.append(f"{verdict}, with {percent(result.level)} intervals: {shown}.")
     if half := [each for each in profiles if each.verdict == "one-sided"]:
         sentences.append(f"Limited on one side only: {listing(map(_one_sided, half), MOST_NAMED)}.")
     if flat := [each for each in profiles if each.verdict == "flat"]:

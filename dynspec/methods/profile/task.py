@@ -41,7 +41,9 @@ def run(options: ProfileOptions, context: Context) -> Outcome:
     )
     return Outcome(
         fields=result.model_dump(),
-        answer=findings.answer(result, profiles),
+        answer=findings.answer(
+            result, sorted(profiles, key=lambda each: each.name not in options.predictions)
+        ),
         doubts=findings.doubts(result, profiles, survey.terrain.problem, view),
         tables=tables.tables(survey, profiles, view),
         plots=figures.plots(survey, profiles, view),

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.colors import Normalize
@@ -13,6 +14,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from dynspec.methods.base import Plot
 from dynspec.methods.shared.panel import Panel
 from dynspec.problem import Measurements
+
+Item = TypeVar("Item")
 
 # Tol's "bright" scheme and four more, distinct under the common kinds of colour blindness.
 COLOURS = (
@@ -37,9 +40,16 @@ def colour_of(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def even_parts(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
+    """As few parts as hold `most` each, and of like size, so that no item is left over alone."""
+    count = math.ceil(len(items) / most)
+    cuts = [math.ceil(part * len(items) / max(count, 1)) for part in range(count + 1)]
+    return [items[first:end] for first, end in pairwise(cuts)]
+
+
 def paged(name: str, caption: str, draw: Callable[[Any], Figure], items: Sequence[Any]) -> dict[str, Plot]:
-    """A figure for each `MOST_PANELS` items: `name`, `name_2` and so on."""
-    pages = [items[first : first + MOST_PANELS] for first in range(0, len(items), MOST_PANELS)]
+    """Figures of up to `MOST_PANELS` items: `name`, `name_2` and so on."""
+    pages = even_parts(items, MOST_PANELS)
     return {
         name + f"_{number}" * (number > 1): Plot(
             f"Part {number} of {len(pages)}. " * (len(pages) > 1) + caption, partial(draw, page)

@@ -22,8 +22,15 @@ def grid(columns: Sequence[str], rows: Iterable[Sequence[Any]], total: int) -> G
     shown = [row[:MOST_COLUMNS] for row in islice(rows, MOST_ROWS)]
     cuts = [f"{len(shown)} of {total:,} rows"] if total > len(shown) else []
     cuts += [f"{MOST_COLUMNS} of {len(columns):,} columns"] if len(columns) > MOST_COLUMNS else []
+    # A column of notes may have none.
+    kept = [
+        i
+        for i in range(len(columns[:MOST_COLUMNS]))
+        if cuts or not shown or any(row[i] != "" for row in shown)
+    ]
+    shown = [[row[i] for i in kept] for row in shown]
     return Grid(
-        columns[:MOST_COLUMNS],
+        [columns[i] for i in kept],
         [[_cell(each) for each in row] for row in shown],
         [all(type(each) in (int, float) for each in column) for column in zip(*shown, strict=True)],
         f"The first {' and '.join(cuts)} are shown." if cuts else "",

@@ -19,7 +19,7 @@ from dynspec.runs.report.grid import Grid, grid
 from dynspec.runs.report.mathml import typeset
 
 _MOST_EQUATIONS = 100
-_MOST_CHANGES = 8
+_MOST_PERIODS, _MOST_CHANGES = 8, 24
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ def _math(expression: Expr) -> str:
     return f"{float(expression):.6g}" if expression.is_Number else typeset(formula(expression))
 
 
-def _joined(parts: Iterable[str], total: int, separator: str) -> Markup:
-    rest = [f"and {total - _MOST_CHANGES} more"] if total > _MOST_CHANGES else []
-    return Markup(separator).join([*islice(parts, _MOST_CHANGES), *rest])
+def _joined(parts: Iterable[str], total: int, most: int, separator: str) -> Markup:
+    rest = [f"and {total - most} more"] if total > most else []
+    return Markup(separator).join([*islice(parts, most), *rest])
 
 
 def _changes(changes: Mapping[str, Expr]) -> Markup:
@@ -106,7 +106,7 @@ def _changes(changes: Mapping[str, Expr]) -> Markup:
         f"{target} as given" if value == symbol(target) else Markup("{} = {}").format(target, _math(value))
         for target, value in changes.items()
     )
-    return _joined(parts, len(changes), ", ") or Markup("no change")
+    return _joined(parts, len(changes), _MOST_CHANGES, ", ") or Markup("no change")
 
 
 def _event(event: Event) -> list[str]:
@@ -142,4 +142,4 @@ def _protocol(experiment: Experiment) -> Markup:
         )
         for each in experiment.periods
     )
-    return _joined(steps, len(experiment.periods), "<br>")
+    return _joined(steps, len(experiment.periods), _MOST_PERIODS, "<br>")
