@@ -43,7 +43,7 @@ def test_a_new_experiment_is_as_if_the_spec_had_declared_it(write, new, old):
 def test_what_differs_between_experiments_must_be_chosen(write):
     write("time,experiment,u\n0,old,1\n0,other,5\n", "u.csv")
     path, other = write(TURNOVER), {"experiments.other": "{}", "parameters.p_other": 3}
-    assert "'new' needs p, u, which each" in refusal("predict", path, other, experiments={"new": {}})
+    assert "'new' needs a value for p, u" in refusal("predict", path, other, experiments={"new": {}})
     new = {"new": {"values_from": "other"}, "own": {"values_from": "other", "set": {"p": 1}}}
     assert medians(
         perform("predict", path, other, experiments=new, times=["inf"], draws=100)
