@@ -9,6 +9,11 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import dynspec
+from dynspec.engines.amici.translation import Translation
+from dynspec.engines.jit.equations import Equations
+from dynspec.engines.protocol import Protocol
+from dynspec.formats.formula import Scope, parse
+from dynspec.methods.discover.paper.narrowing import _degrees
 
 OPERATIONS = {
     "({} + {})": np.add,
@@ -61,3 +66,17 @@ def test_a_formula_has_one_value_however_its_numbers_get_in(write, tree, a, b):
     expected = value_of(tree, numbers | {"x": 1.5})
     assume(math.isfinite(expected))
     assert found == pytest.approx([expected] * 3, rel=1e-5, abs=1e-6)
+
+
+def test_amici_finds_a_kink_without_multiplying_out_a_power_of_a_sum(write):
+    states = dict.fromkeys("abcdefghij", 0.1)
+    model = {"states": states, "odes": dict.fromkeys(states, f"max(({'+'.join(states)})^64 - a, 2 * b + 1)")}
+    protocol = Protocol(dynspec.load(write(json.dumps({"model": model}))).symbolic, ["default"])
+    (reaction,) = Translation(Equations(protocol), set()).model.reactions
+    assert reaction.rate.func.__name__ == "Max"
+
+
+def test_the_degrees_of_a_term_are_told_without_multiplying_it_out():
+    texts = ["((x + y + k)^64 + 1)^64", "k * x * y / (1 + x^3)", "k", "x^0.5", "sin(x)", "2^x"]
+    found = [_degrees(parse(text, Scope()), ["x", "y"]) for text in texts]
+    assert found == [(4096, 0), (2, 3), (0, 0), None, None, None]

@@ -157,7 +157,7 @@ class Translation:
         if len(values) == 2 and isinstance(conditions[0], se.LessThan) and self._moves(conditions[0]):
             low, high = conditions[0].args
             for kind, sign in ((sympy.Max, 1), (sympy.Min, -1)):  # a kink needs no root
-                if se.expand(high - low - sign * (values[0] - values[1])) == 0:
+                if _distributed(high - low - sign * (values[0] - values[1])) == 0:
                     return extreme(kind, [self._number(value) for value in values])
         total, remaining = ZERO, ONE
         for value, condition in zip(values, conditions, strict=True):
@@ -213,3 +213,12 @@ class Translation:
             if switch is not None and switch.kind != FLOOR:
                 return sign * self._comparison(se.Integer(0), switch.argument, switch.kind == ABOVE)
         return _SHARP * self._number(high - low) + (-1 if strictly else 1)
+
+
+def _distributed(node: Node, factor: Node = 1) -> Node:
+    """With numbers multiplied into sums. `expand` would also multiply out their powers, which may never end."""
+    if node.is_Add:
+        return se.Add(*(_distributed(term, factor) for term in node.args))
+    if node.is_Mul and len(node.args) == 2 and node.args[0].is_Number:
+        return _distributed(node.args[1], factor * node.args[0])
+    return factor * node

@@ -1,5 +1,6 @@
 """The known terms and the library, as functions of arrays of states."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from dynspec.engines.protocol import Protocol
 from dynspec.methods.discover.candidate import Equations
 from dynspec.methods.discover.paper.rows import Rows
 from dynspec.methods.shared.library import Term
-from dynspec.problem import TIME, Expr, RunError
+from dynspec.problem import TIME, Expr, RunError, limits
 from dynspec.problem.expressions import ZERO, names_in, number, substitute
 
 MAX_SUBSTEPS = 16
@@ -110,12 +111,17 @@ class Field:
     def _withhold(self, state: str, known: Expr) -> None:
         listed = {self.formula(term): term for term in self.library[state] if not term.constants}
         self.withheld[state] = {}
-        for shape, coefficient in (
-            sympy.expand_mul(known).as_coefficients_dict().items() if known != 0 else ()
-        ):
+        known = sympy.expand_mul(known) if _multiplied_terms(known) <= limits.LIBRARY_TERMS else known
+        for shape, coefficient in known.as_coefficients_dict().items() if known != 0 else ():
             if shape not in listed:
                 self.library[state].append(Term(shape))
             self.withheld[state][listed.get(shape) or Term(shape)] = float(coefficient)
+
+
+def _multiplied_terms(part: Expr) -> int:
+    """A product of n sums has 2^n terms once multiplied out."""
+    counts = [_multiplied_terms(each) for each in part.args]
+    return sum(counts) if part.is_Add else math.prod(counts) if part.is_Mul else max(counts, default=1)
 
 
 def _evaluate(function: Kernel, x: Floats, settings: Floats) -> Floats:

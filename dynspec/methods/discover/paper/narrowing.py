@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dynspec.methods.discover.paper.field import Field
 from dynspec.methods.shared.library import Term
 from dynspec.problem import Expr
+from dynspec.problem.expressions import names_in
 
 Degrees = tuple[int, int]  # of a term's numerator and denominator
 
@@ -38,8 +39,20 @@ def _derived(field: Field) -> list[set[int]]:
 
 
 def _degrees(formula: Expr, states: Sequence[str]) -> Degrees | None:
-    variables = sorted((free for free in formula.free_symbols if free.name in states), key=str)
-    if not variables:
-        return 0, 0
-    top, bottom = (part.as_poly(*variables) for part in formula.as_numer_denom())
-    return None if top is None or bottom is None else (top.total_degree(), bottom.total_degree())
+    top, bottom = (_degree(part, states) for part in formula.as_numer_denom())
+    return None if top is None or bottom is None else (top, bottom)
+
+
+def _degree(part: Expr, states: Sequence[str]) -> int | None:
+    """Of a polynomial, without multiplying it out."""
+    if names_in(part).isdisjoint(states):
+        return 0
+    if part.is_Symbol:
+        return 1
+    inner = [_degree(each, states) for each in part.args]
+    degrees = [each for each in inner if each is not None]
+    if len(degrees) < len(inner):
+        return None
+    if part.is_Pow and part.exp.is_Integer and part.exp > 0:
+        return degrees[0] * int(part.exp)
+    return max(degrees) if part.is_Add else sum(degrees) if part.is_Mul else None
