@@ -4,6 +4,7 @@ import math
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas
@@ -141,3 +142,23 @@ def test_ctrl_c_leaves_a_partial_run(tmp_path):
             process.kill()
     assert process.returncode == 130 and "--resume" in errors and "Traceback" not in errors
     assert dynspec.open(tmp_path / "a").status == "interrupted"
+
+
+def test_ctrl_c_in_a_finaliser_still_stops_the_command(monkeypatch, capsys):
+    class Dying:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def work(arguments):
+        Dying()
+        for _ in range(3000):
+            time.sleep(0.01)
+        return 0
+
+    monkeypatch.setattr("dynspec.cli.schema.main", work)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        assert main(["schema"]) == 130
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert capsys.readouterr().err == "Interrupted.\n"

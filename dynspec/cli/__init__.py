@@ -3,6 +3,7 @@
 Each command is the module of its name here, with `add_arguments(parser)` and `main(arguments) -> int`.
 """
 
+import _thread
 import argparse
 import atexit
 import gc
@@ -10,6 +11,7 @@ import importlib
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         atexit.register(gc.freeze)  # or Python would take each object apart before it exits
     try:
-        with _log_to_stderr(), seldom_collected():
+        with _log_to_stderr(), _keeping_interrupts(), seldom_collected():
             status = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -88,6 +90,24 @@ def _dispatch(argv: list[str]) -> int:
         return DONE
     parser.print_help(sys.stderr)
     return BAD_INPUT
+
+
+@contextmanager
+def _keeping_interrupts() -> Iterator[None]:
+    """Python drops a Ctrl-C that arrives in a finaliser or a callback from C, so it is sent again."""
+    usual = sys.unraisablehook
+
+    def dropped(what: "sys.UnraisableHookArgs") -> None:
+        if what.exc_type is KeyboardInterrupt:
+            threading.Timer(0.02, _thread.interrupt_main).start()  # at once, it would be dropped here
+        else:
+            usual(what)
+
+    sys.unraisablehook = dropped
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
 
 
 class _ToStderr(logging.Handler):
