@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 __all__ = ["RunError", "SolveError", "SpecError", "load", "open", "pypesto_optimizer", "run"]
 
 
-@seldom_collected()
 def __getattr__(name: str) -> Any:
     """Names load on first use, so that `dynspec --help` does not wait for SymPy."""
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("dynspec")
     if name not in __all__:
         raise AttributeError(f"module 'dynspec' has no attribute '{name}'")
-    return getattr(importlib.import_module("dynspec.problem" if "Error" in name else "dynspec.api"), name)
+    with seldom_collected():
+        return getattr(importlib.import_module("dynspec.problem" if "Error" in name else "dynspec.api"), name)
 
 
 def __dir__() -> list[str]:

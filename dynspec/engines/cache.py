@@ -28,13 +28,13 @@ def kept_on_disk(function: Callable[..., Any]) -> Iterator[None]:
     """Within this, numba's `cache=True` stores `function` in dynspec's cache."""
     usual = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.BySource"
-    ccallback.FunctionCache = _LoadingOnly
+    ccallback.FunctionCache = _LoadingOnly  # type: ignore[attr-defined]
     try:
         with _in_turn(_solver_cache(function), function):
             yield
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
-        ccallback.FunctionCache = caching.FunctionCache
+        ccallback.FunctionCache = caching.FunctionCache  # type: ignore[attr-defined]
 
 
 class _LoadingOnly(caching.FunctionCache):

@@ -41,7 +41,8 @@ def _flatten_clouds(figure: Any) -> None:
     if not any(clouds.values()):
         return
     figure.set_dpi(_DOTS_PER_INCH)
-    page = RendererAgg(*np.ceil(figure.bbox.size).astype(int), _DOTS_PER_INCH)
+    width, height = np.ceil(figure.bbox.size).astype(int)
+    page = RendererAgg(width, height, _DOTS_PER_INCH)
     for on, artists in clouds.items():
         if not artists:
             continue

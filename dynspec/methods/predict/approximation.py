@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dynspec.engines.native import Floats
 from dynspec.methods.base import Executor, UnitResult, draw_seed
@@ -82,7 +83,7 @@ def _draw_t(count: int, size: int, generator: np.random.Generator) -> Floats:
     )
 
 
-def _log_t(points: Floats) -> Floats:
+def _log_t(points: NDArray[np.floating]) -> Floats:
     """Up to a constant."""
     return -(_DEGREES + points.shape[1]) / 2 * np.log1p((points**2).sum(axis=1) / _DEGREES)
 

@@ -29,7 +29,7 @@ def blocks(problem: Problem) -> list[Problem]:
 
 def _dependencies(problem: Problem) -> dict[str, set[str]]:
     """Of each node that has measurements, through definitions and whatever any experiment sets."""
-    sources = defaultdict(set)
+    sources = defaultdict[str, set[str]](set)
     changes = (period.changes for each in problem.experiments.values() for period in each.periods)
     for formulas in (problem.model.definitions, problem.model.constants, *changes):
         for name, formula in formulas.items():
