@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas
@@ -7,7 +8,7 @@ from scipy import stats
 
 import dynspec
 from conformance.cell_populations import small
-from dynspec.methods.cell_chain import clusters, fitting, genes, ordering
+from dynspec.methods.cell_chain import clusters, findings, fitting, genes, ordering
 from dynspec.methods.cell_chain.transfer import LearnedPosterior, Mixture
 from dynspec.methods.sample.posterior import Posterior
 from dynspec.runs.tasks import load_with_tasks
@@ -173,6 +174,35 @@ def test_clusters_are_counted(count):
     truth = np.arange(80) % count
     labels = clusters.cluster(generator.normal(9 * np.eye(4)[truth], [1, 1, 1, 0.3]), None, generator)
     assert len(set(labels)) == len(set(zip(labels, truth, strict=True))) == count
+
+
+def test_two_types_that_differ_in_one_parameter_are_found_among_few_cells():
+    generator, truth = np.random.default_rng(0), np.arange(31) % 2
+    points = generator.normal(np.outer(truth, [0, 7, 0, 0, 0]))
+    assert clusters.cluster(points / points.std(axis=0), None, generator).tolist() == (truth + 1).tolist()
+    points[:, 1] *= 0.5 / points[:, 1].std()  # the data say little about it
+    assert set(clusters.cluster(points, None, generator)) == {1}
+
+
+@pytest.mark.parametrize("shape", ["uniform", "lognormal", "standard_cauchy"])
+def test_no_gap_is_found_in_a_parameter_with_one_mode(shape):
+    generator = np.random.default_rng(0)
+    assert clusters._above_a_gap(getattr(generator, shape)(size=(200, 3)), generator) is None
+
+
+def test_the_answer_names_genes_of_each_parameter():
+    pairs = [*((f"Rec{i}", "a") for i in range(6)), ("Dusp1", "b")]
+    links = [SimpleNamespace(gene=gene, parameter=name, correlation=0.9) for gene, name in pairs]
+    result = SimpleNamespace(cells={}, left_out={}, markers={}, links=links, prediction_errors={})
+    answer = list(findings.answer(result, SimpleNamespace(tables={"links": None}), None))
+    assert answer[-1] == "Genes that go with 'b': Dusp1 (r = 0.90)."
+
+
+def test_names_that_all_but_match_are_paired(write):
+    write("cell,G\na,1\nC_03,2\nAAAC-1,3\nother,4", "g.csv")
+    spec = line(write, dict.fromkeys(["a", "c03", "AAAC", "d"], TIMES))
+    doubts = do("cell_chain", spec, expression="g.csv", max_cells=1, predict=0, **QUICK).doubts
+    assert any(doubt.endswith("rename them: c03 and C_03, AAAC and AAAC-1.") for doubt in doubts)
 
 
 def test_links_are_corrected_and_their_lines_robust():

@@ -134,7 +134,7 @@ def _sensitivity(table: pandas.DataFrame) -> Figure:
             places + shift, middle, bars, fmt="o", color=COLOURS[colour], markersize=4, label=label
         )
     panel.set_xticks(places, [literal(name, 12) for name in middle.index], rotation=45, ha="right")
-    panel.set_ylim(0, 1.15 * panel.get_ylim()[1])
+    panel.set(xlim=(-0.5, len(places) - 0.5), ylim=(0, 1.15 * panel.get_ylim()[1]))
     name_panel(panel, "Sensitivity across the posterior", "", "distance of the response")
     add_legend(panel)
     return figure

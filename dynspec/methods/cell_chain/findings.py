@@ -1,5 +1,6 @@
 """What a chain of cells has found, in words."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -38,7 +39,9 @@ def answer(result: CellChainResult, analysis: Analysis, options: CellChainOption
     cells, tables = result.cells.values(), analysis.tables
     errors = [cell.error for cell in cells if not cell.skipped and cell.error is not None]
     yield f"{sum(cell.converged for cell in cells):,} of {len(cells):,} cells converged." + (
-        f" The median error is {np.median(errors):.3g}." if errors else ""
+        f" The median error, the distance from trace to simulation, is {np.median(errors):.3g}."
+        if errors
+        else ""
     )
     names = list(result.left_out)
     for reason, rows in rows_by(result.left_out.values()).items():
@@ -51,9 +54,11 @@ def answer(result: CellChainResult, analysis: Analysis, options: CellChainOption
         yield "The posteriors give no evidence of clusters."
     for label, genes in result.markers.items():
         yield f"Cluster {label} is marked by {listing(genes, 5)}."
-    pairs = [f"{link.gene} with {link.parameter} (r = {link.correlation:.2f})" for link in result.links]
-    if "links" in tables:
-        yield f"Genes that go with parameters, corrected for multiple tests: {listing(pairs, 4) or 'none'}."
+    genes = [f"{link.gene} (r = {link.correlation:.2f})" for link in result.links]
+    for parameter, rows in rows_by(link.parameter for link in result.links).items():
+        yield f"Genes that go with '{parameter}': {listing([genes[row] for row in rows], 4)}."
+    if "links" in tables and not genes:
+        yield "No gene goes with a parameter, once corrected for multiple tests."
     if predicted := [
         f"{e:.3g} from {_SOURCES[s]}" for s, e in result.prediction_errors.items() if e is not None
     ]:
@@ -103,6 +108,8 @@ def data_doubts(population: Population, order: Order, unmatched: dict[str, list[
     for lack, names in unmatched.items():
         if names:
             yield f"Without {lack}: {_cells(names)}. The table 'unmatched' lists them."
+    if alike := _alike(*unmatched.values()) if unmatched else []:
+        yield f"Names must match exactly. If these are the same cells, rename them: {listing(alike, 3)}."
     if population.gappy:
         yield f"Fitted to the values they have, despite gaps: {_cells(population.gappy)}."
     if order.parts > 1:
@@ -110,6 +117,16 @@ def data_doubts(population: Population, order: Order, unmatched: dict[str, list[
             f"The graph of similarity falls into {order.parts} parts. From the end of each, the order goes on "
             "at the most similar cell left."
         )
+
+
+def _alike(traced: Sequence[str], expressed: Sequence[str]) -> list[str]:
+    """Names that differ only in letter case, punctuation, or the suffix of a 10x barcode."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    spellings = {bare(each): name for name in expressed for each in (name.removesuffix("-1"), name)}
+    return [f"{name} and {spellings[bare(name)]}" for name in traced if bare(name) in spellings]
 
 
 def choices(chain: Chain, order: Order, options: CellChainOptions) -> dict[str, str]:
