@@ -200,8 +200,10 @@ def test_the_answer_names_genes_of_each_parameter():
 
 def test_names_that_all_but_match_are_paired(write):
     write("cell,G\na,1\nC_03,2\nAAAC-1,3\nother,4", "g.csv")
-    spec = line(write, dict.fromkeys(["a", "c03", "AAAC", "d"], TIMES))
-    doubts = do("cell_chain", spec, expression="g.csv", max_cells=1, predict=0, **QUICK).doubts
+    options = QUICK | {"expression": "g.csv", "max_cells": 1, "predict": 0}
+    cells = dict.fromkeys(["a", "c03", "AAAC", "d"], TIMES)
+    spec = line(write, cells, f"{LINE}tasks: [cell_chain: {options}]")
+    doubts = dynspec.run(spec, out=spec.parent / "run", workers=1)["cell_chain"]["doubts"]
     assert any(doubt.endswith("rename them: c03 and C_03, AAAC and AAAC-1.") for doubt in doubts)
 
 

@@ -12,7 +12,7 @@ from dynspec.problem.errors import Mistakes, bad_input, suggest
 
 _RESULT = "result.json"
 _NAMES = ("parameter", "parameterId", "name")
-_VALUES = ("value", "nominalValue", "estimate")  # in a PEtab table, `estimate` is a flag
+_VALUES = ("value", "nominalValue", "estimate", "q50")  # in a PEtab table, `estimate` is a flag
 
 
 def read_values(path: Path, problem: Problem) -> dict[str, float]:
@@ -78,5 +78,6 @@ def _last_estimates(document: Node) -> Node:
         return document
     found = [task.entries["parameters"] for task in tasks.value if "parameters" in task.entries]
     if not found:
-        raise bad_input("no task here has estimates", tasks.named_at, "Give the result.json of a fit.")
+        remedy = "Give the result.json of a fit, or a posterior.csv for its medians."
+        raise bad_input("no task here has estimates", tasks.named_at, remedy)
     return found[-1]

@@ -12,6 +12,7 @@ from dynspec.formats.export.rewriting import without_unused_rates
 from dynspec.formats.export.saving import save
 from dynspec.problem import Problem
 from dynspec.problem.errors import bad_input, suggest
+from dynspec.problem.rewriting import names_used
 
 _YAML = (".yaml", ".yml")
 # Each target, and the endings that mark `out` as its main file rather than as a folder.
@@ -72,9 +73,13 @@ def _is_main_file(out: Path, to: str) -> bool:
 
 
 def _only(problem: Problem, name: str) -> Problem:
+    """Without the parameters that only other experiments use, which nothing could estimate any more."""
     problem.require_experiment(name)
     data = problem.measurements.select(problem.measurements.experiment == name)
-    return replace(problem, experiments={name: problem.experiments[name]}, measurements=data)
+    only = replace(problem, experiments={name: problem.experiments[name]}, measurements=data)
+    changed = {each for period in problem.experiments[name].periods for each in period.changes}
+    others = names_used(problem) - names_used(only) - changed
+    return replace(only, parameters={n: each for n, each in problem.parameters.items() if n not in others})
 
 
 def _write(draft: Draft, problem: Problem, to: str, tasks: Sequence[Any] | None, seed: int) -> None:

@@ -28,10 +28,15 @@ def equations(problem: Problem) -> list[str]:
         laws = map(_channel, model.reactions) if model.dynamics == "jump" else _langevin(model)
         return [*laws, *_equalities(model.definitions)]
     rates = (
-        rf"\frac{{\mathrm{{d}}{name(state)}}}{{\mathrm{{d}}t}} = {formula(model.rate_of_change(state))}"
+        rf"\frac{{{_differential(state)}}}{{\mathrm{{d}}t}} = {formula(model.rate_of_change(state))}"
         for state in (() if model.external else model.states)
     )
     return [*rates, *_equalities(model.definitions)]
+
+
+def _differential(state: str) -> str:
+    """An upright name would run into the d."""
+    return r"\mathrm{d}" + r"\," * name(state).startswith(r"\mathrm") + name(state)
 
 
 def _field(model: Model, state: str) -> str:
@@ -57,16 +62,21 @@ def _langevin(model: Model) -> Iterator[str]:
             )
     for state, terms in noises.items():
         drift = formula(model.rate_of_change(state))
-        yield " ".join([rf"\mathrm{{d}}{name(state)} = ({drift})\,\mathrm{{d}}t", *terms])
+        yield " ".join([rf"{_differential(state)} = ({drift})\,\mathrm{{d}}t", *terms])
 
 
 def latex_text(problem: Problem) -> str:
     model, experiments = problem.model, problem.experiments
+    constants = {  # the others' own values are never used
+        each: value
+        for each, value in model.constants.items()
+        if value != 0 or not all(each in e.periods[0].changes for e in experiments.values())
+    }
     sections = {
         "Equations": _statements(f"${each}$" for each in equations(problem)),
         "Reactions": _statements(() if model.dynamics == "jump" else _reactions(model)),
         "Initial values and constants": _statements(
-            f"${each}$" for each in (*_equalities(model.states, "(t_0)"), *_equalities(model.constants))
+            f"${each}$" for each in (*_equalities(model.states, "(t_0)"), *_equalities(constants))
         ),
         "Events": _statements(map(_event, model.events)),
         "Parameters": _parameters(problem.parameters),
@@ -121,9 +131,12 @@ def _event(event: Event) -> str:
 
 
 def _parameters(parameters: Mapping[str, Parameter]) -> list[str]:
+    def short(value: float) -> str:
+        return number(float(f"{value:.6g}"))
+
     def row(spelled: str, each: Parameter) -> str:
-        value = "" if each.estimated and math.isnan(each.value) else f"${number(each.value)}$"
-        bounds = f"$[{number(each.lower)}, {number(each.upper)}]$" if each.estimated else "fixed"
+        value = "" if each.estimated and math.isnan(each.value) else f"${short(each.value)}$"
+        bounds = f"$[{short(each.lower)}, {short(each.upper)}]$" if each.estimated else "fixed"
         prior = ""
         if each.prior is not None:
             prior = f"{each.prior.name}$({', '.join(map(number, each.prior.arguments))})$"

@@ -14,7 +14,7 @@ from dynspec.problem import Experiment, Expr, Location, Period, Problem
 from dynspec.problem.errors import Mistakes, listing, suggest
 from dynspec.problem.expressions import ZERO, names_in, substitute, symbol
 from dynspec.problem.model import NO_STEADY_STATE
-from dynspec.problem.rewriting import with_declared_values
+from dynspec.problem.rewriting import names_used, with_declared_values
 from dynspec.problem.wiring import is_switch
 
 _INPUT_PARTS = ("level", "slope", "since")  # see `read_input`
@@ -57,19 +57,6 @@ class _Adder:
         start = donor.start if spec.start is None else spec.start
         first = {each: donor.periods[0].changes[each] for each in self._without_default()}
         inputs = [each for each in first if self._is_input(each)]
-        stated = set(self._translate(dict.fromkeys(spec.set, ZERO), True))
-        if spec.equilibrate is not None:
-            stated &= self._translate(dict.fromkeys(spec.equilibrate, ZERO), True).keys()
-        if spec.values_from is None and (
-            differing := [n for n in first if n not in stated and self._differs(n)]
-        ):
-            names = listing(dict.fromkeys(_input_of(n) if n in inputs else n for n in differing))
-            remedy = f"Add 'values_from', with one of: {listing(known)}."
-            if not set(differing) <= set(inputs):
-                remedy += " Or give the values under 'set'" + ", except for inputs" * bool(inputs) + "."
-            self.source.mistakes.add(
-                f"'{name}' needs a value for {names}, since the experiments differ there", at, remedy
-            )
         if inputs and start != donor.start:
             remedy = "Declare it under the spec's 'experiments' instead."
             self.source.mistakes.add("a new experiment with inputs cannot have another 'start'", at, remedy)
@@ -80,7 +67,30 @@ class _Adder:
         model = replace(self.problem.model, constants={**self.problem.model.constants, **held})
         reader = ExperimentReader(self.source, model, [table], self._translate, self.declared)
         opening, *later = reader.read(name, spec, start, held).periods
-        return Experiment((Period(opening.start, {**first, **opening.changes}), *later))
+        experiment = Experiment((Period(opening.start, {**first, **opening.changes}), *later))
+        stated = set(self._translate(dict.fromkeys(spec.set, ZERO), True))
+        if spec.equilibrate is not None:
+            stated &= self._translate(dict.fromkeys(spec.equilibrate, ZERO), True).keys()
+        stated |= self._bypassed(stated, experiment)
+        if spec.values_from is None and (
+            differing := [n for n in first if n not in stated and self._differs(n)]
+        ):
+            names = listing(dict.fromkeys(_input_of(n) if n in inputs else n for n in differing))
+            remedy = f"Add 'values_from', with one of: {listing(known)}."
+            if not set(differing) <= set(inputs):
+                remedy += " Or give the values under 'set'" + ", except for inputs" * bool(inputs) + "."
+            self.source.mistakes.add(
+                f"'{name}' needs a value for {names}, since the experiments differ there", at, remedy
+            )
+        return experiment
+
+    def _bypassed(self, stated: set[str], experiment: Experiment) -> set[str]:
+        """The constants that serve only as initial values of states which the experiment sets itself."""
+        model = self.problem.model
+        afresh = (stated & model.states.keys()) - names_in(*experiment.periods[0].changes.values())
+        rest = replace(model, states={**model.states, **dict.fromkeys(afresh, ZERO)})
+        used = names_used(replace(self.problem, model=rest, experiments={"": experiment}))
+        return names_in(*(model.states[state] for state in afresh)) - used
 
     def _check(self, name: str, spec: FurtherExperiment) -> None:
         known, model, path = self.problem.experiments, self.problem.model, ("experiments", name)

@@ -24,6 +24,7 @@ from dynspec.problem import (
 )
 from dynspec.problem.errors import bad_input, listing, suggest
 from dynspec.problem.expressions import ZERO, names_in, symbol
+from dynspec.problem.initial import from_first_times
 from dynspec.problem.ordering import in_dependency_order
 from dynspec.problem.rewriting import names_used, with_declared_values
 
@@ -164,6 +165,8 @@ class _Reader:
         if model.network:
             problem = network.with_network(source, problem, cells or None)
         _check_overrides(source, problem)
+        if model.incomplete and not (model.space or source.mistakes):
+            problem = from_first_times(problem)
         problem = with_dynamics(source, problem, self.spec.dynamics)
         if model.external:
             external.check_use(source, problem)

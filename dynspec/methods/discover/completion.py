@@ -1,5 +1,6 @@
 """The best candidate as a whole problem, whose coefficients, initial values and noise can be estimated anew."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,12 +13,12 @@ from dynspec.formats.export.names import Names, declared
 from dynspec.formats.export.spec import write_spec
 from dynspec.formats.formula import NAME
 from dynspec.methods.discover.candidate import Candidate, Course, Scatter
-from dynspec.methods.discover.initial import initial_parameters, is_unbounded
 from dynspec.methods.discover.series import Series
-from dynspec.methods.shared.library import vocabulary
+from dynspec.methods.shared.library import Term, vocabulary
 from dynspec.methods.shared.splits import training
 from dynspec.problem import Experiment, Expr, Noise, Parameter, Problem
 from dynspec.problem.expressions import substitute, symbol
+from dynspec.problem.initial import initial_parameters, is_unbounded
 from dynspec.problem.noise import families
 from dynspec.problem.rewriting import names_used
 
@@ -30,7 +31,7 @@ _NEGLIGIBLE = 0.05  # an additive sd, as a share of the proportional one at a ty
 def complete(
     problem: Problem, series: Series, best: Candidate, courses: Sequence[Course], noise: Mapping[str, Scatter]
 ) -> Problem:
-    draft = _Completion(problem, series)
+    draft = _Completion(problem, series, best)
     draft.parameters |= {name: _at(problem.parameters[name], each) for name, each in best.parameters.items()}
     model = problem.model.completed({state: draft.part(best, state) for state in best.terms})
     draft.start_from(courses, best)
@@ -44,9 +45,8 @@ def complete(
         measurements=replace(problem.measurements, experiment=draft.experiment_of_row),
     )
     used = names_used(whole)
-    kept = {
-        name: each for name, each in draft.parameters.items() if name in used or name not in draft.obsolete
-    }
+    order = [*draft.discovered, *draft.parameters]  # before the many initial values, in every later table
+    kept = {name: draft.parameters[name] for name in order if name in used or name not in draft.obsolete}
     return replace(whole, parameters=kept)
 
 
@@ -70,10 +70,20 @@ def experiment_names(courses: Sequence[Course]) -> list[str]:
     ]
 
 
+def coefficient_names(problem: Problem, best: Candidate) -> dict[tuple[str, Term], str]:
+    names = Names([*declared(problem.model), *problem.parameters], valid=NAME.pattern)
+    return {
+        (state, term): names.fresh(f"k{position}_{state}")
+        for state, terms in best.terms.items()
+        for position, term in enumerate(terms, 1)
+    }
+
+
 class _Completion:
-    def __init__(self, problem: Problem, series: Series) -> None:
-        self.problem, self.series = problem, series
-        self.names = Names([*declared(problem.model), *problem.parameters], valid=NAME.pattern)
+    def __init__(self, problem: Problem, series: Series, best: Candidate) -> None:
+        self.problem, self.series, self.coefficients = problem, series, coefficient_names(problem, best)
+        taken = [*declared(problem.model), *problem.parameters, *self.coefficients.values()]
+        self.names, self.discovered = Names(taken, valid=NAME.pattern), list[str]()
         self.parameters, self.observables = dict(problem.parameters), dict(problem.observables)
         self.experiments, self.experiment_of_row = (
             dict(problem.experiments),
@@ -89,12 +99,14 @@ class _Completion:
     def part(self, best: Candidate, state: str) -> Expr:
         """Each coefficient is a positive parameter, behind its sign."""
         summands = []
-        for position, (term, coefficient) in enumerate(best.terms[state].items(), 1):
-            factor = self.add(f"k{position}_{state}", _around(abs(coefficient), _RANGE))
+        for term, coefficient in best.terms[state].items():
+            factor = symbol(self.coefficients[state, term])
+            self.parameters[str(factor)] = _around(abs(coefficient), _RANGE)
             constants = {
                 name: self.add(name, _at(each, best.constants.get(name, each.nominal)))
                 for name, each in term.constants.items()
             }
+            self.discovered += map(str, [factor, *constants.values()])
             summands.append((factor if coefficient > 0 else -factor) * substitute(term.formula, constants))
         return sympy.Add(*summands)
 
@@ -134,8 +146,13 @@ class _Completion:
         column = self.series.states.index(state)
         reach = float(self.series.sizes[column])
         is_positive = value > 0 and not (self.series.values[:, column] < 0).any()
-        lower = max(value - reach, 0.0) if is_positive else value - reach
-        return Parameter(value, True, lower, value + reach) if is_fitted else Parameter(value)
+        digits = 1 - math.floor(math.log10(reach or 1.0))
+        lower, upper = round(value - reach, digits), round(value + reach, digits)
+        return (
+            Parameter(value, True, max(lower, 0.0) if is_positive else lower, upper)
+            if is_fitted
+            else Parameter(value)
+        )
 
     def set_noise(self, state: str, scatter: Scatter) -> None:
         """Only where the spec left the noise unsaid."""

@@ -1,5 +1,6 @@
 """The best candidate against the data, and the evidence for it."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -120,10 +121,17 @@ def _evidence(discovery: Discovery) -> Figure:
     whole_ticks(axes[0])
     name_panel(axes[0], "Candidates", "terms", "criterion, above the best")
     if len(survival):
+        plain = {  # a constant's name repeats its equation's, which the label gives anyway
+            name: name.rpartition(f"_{state}")[0] or name
+            for state, terms in discovery.equations.library.items()
+            for term in terms
+            for name in term.constants
+        }
         bars, rows = axes[1], np.arange(len(survival))
         bars.barh(rows, survival["survival"], color=np.where(survival["in_best"], COLOURS[4], "#DDDDDD"))
         for row, state, term in zip(rows, survival["equation"], survival["term"], strict=True):
-            bars.text(0.02, row, literal(f"{term} in {state}'", 44), fontsize=7.5, va="center")
+            short = re.sub(r"\w+", lambda word: plain.get(word[0], word[0]), term)
+            bars.text(0.02, row, literal(f"{short} in {state}'", 50), fontsize=7.5, va="center")
         bars.set(xlim=(0, 1), ylim=(max(len(rows), 6) - 0.4, -0.6), yticks=[])
         name_panel(bars, "Terms", "share of resamples")
     return figure

@@ -5,13 +5,14 @@ import math
 import numpy as np
 import pandas
 
-from dynspec.methods.discover.completion import experiment_names
+from dynspec.methods.discover.completion import coefficient_names, experiment_names
 from dynspec.methods.discover.discovery import MOST_CANDIDATES, Discovery
 from dynspec.methods.shared.frames import with_distinct_columns
 
 
 def tables(discovery: Discovery) -> dict[str, pandas.DataFrame]:
     best, found = discovery.best, discovery.found
+    names = coefficient_names(discovery.equations.problem, best)
     terms = [
         (
             state,
@@ -19,6 +20,7 @@ def tables(discovery: Discovery) -> dict[str, pandas.DataFrame]:
             value,
             best.errors.get(state, {}).get(term, math.nan),
             discovery.survival(state, term),
+            names[state, term],
         )
         for state, own in best.terms.items()
         for term, value in own.items()
@@ -44,7 +46,7 @@ def tables(discovery: Discovery) -> dict[str, pandas.DataFrame]:
     }
     return {
         "terms": pandas.DataFrame(
-            terms, columns=["equation", "term", "coefficient", "standard_error", "survival"]
+            terms, columns=["equation", "term", "coefficient", "standard_error", "survival", "parameter"]
         ),
         "candidates": pandas.DataFrame(candidates),
         **{name: frame for name, frame in optional.items() if len(frame)},

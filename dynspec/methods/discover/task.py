@@ -12,7 +12,6 @@ from dynspec.methods.discover.completion import complete, spec_files
 from dynspec.methods.discover.discovery import Discovery, result
 from dynspec.methods.discover.figures import plots
 from dynspec.methods.discover.holdout import with_test
-from dynspec.methods.discover.initial import from_first_times
 from dynspec.methods.discover.options import DiscoverOptions
 from dynspec.methods.discover.proposal import Proposal
 from dynspec.methods.discover.screening import screen
@@ -22,6 +21,7 @@ from dynspec.methods.discover.unrefined import unrefined
 from dynspec.methods.shared import library
 from dynspec.methods.shared.library import vocabulary
 from dynspec.problem import Problem
+from dynspec.problem.initial import from_first_times
 
 
 def run(options: DiscoverOptions, context: Context) -> Outcome:

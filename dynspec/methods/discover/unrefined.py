@@ -10,7 +10,6 @@ from dynspec.engines.protocol import Protocol
 from dynspec.engines.simulation import Simulator
 from dynspec.methods.discover.candidate import Candidate, Course, Equations, Refinement, Scatter
 from dynspec.methods.discover.completion import complete, experiment_names
-from dynspec.methods.discover.initial import initial_parameters
 from dynspec.methods.discover.refine.protocols import protocols
 from dynspec.methods.discover.refine.tracks import tracks
 from dynspec.methods.discover.scores import comparisons
@@ -19,6 +18,7 @@ from dynspec.methods.shared.results import INDISTINCT
 from dynspec.problem import Problem, RunError
 from dynspec.problem.errors import listing
 from dynspec.problem.expressions import names_in, symbol
+from dynspec.problem.initial import initial_parameters
 
 _FINE_POINTS = 400
 _TOLERATED = 0.1  # a misfit beyond the noise, as a share of a state's sd

@@ -54,6 +54,8 @@ def flaws(options: CourseOptions, problem: Problem) -> Flaws:
     except SpecError:  # `prepare` has reported it
         return
     chosen = [name for name in options.experiments or experiments if name in experiments]
-    for name in [name for name in chosen if experiments[name].start > times.min()][:1]:
-        message = f"time {times.min():g} is before experiment '{name}' starts, at {experiments[name].start:g}"
-        yield ("times",), message, "Ask for later times, or give the experiment an earlier 'start'."
+    starts = {name: experiments[name].start for name in chosen}
+    if (latest := max(starts.values(), default=-math.inf)) > times.min():
+        name = max(starts, key=starts.__getitem__)
+        message = f"time {times.min():g} is before experiment '{name}' starts, at {latest:g}"
+        yield ("times",), message, f"Ask for times from {latest:g} on, or leave out 'times'."
