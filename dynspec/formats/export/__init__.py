@@ -78,7 +78,7 @@ def _only(problem: Problem, name: str) -> Problem:
     data = problem.measurements.select(problem.measurements.experiment == name)
     only = replace(problem, experiments={name: problem.experiments[name]}, measurements=data)
     changed = {each for period in problem.experiments[name].periods for each in period.changes}
-    others = names_used(problem) - names_used(only) - changed
+    others = names_used(problem) - names_used(only) - changed - {*(problem.model.outputs or ())}
     return replace(only, parameters={n: each for n, each in problem.parameters.items() if n not in others})
 
 
