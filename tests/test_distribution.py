@@ -36,7 +36,9 @@ def test_a_wheel_built_from_the_sdist_is_whole(tmp_path, monkeypatch):
         metadata = email.message_from_bytes(wheel.read(about + "METADATA"))
         assert b"dynspec = dynspec.cli:main" in wheel.read(about + "entry_points.txt")
         assert b"MIT" in wheel.read(about + "licenses/LICENSE")
-    assert shipped == files_in("dynspec") | {f"dynspec/{name}" for name in files_in("specs")}
+    assert shipped == files_in("dynspec") | {
+        f"dynspec/{name}" for name in files_in("specs") | files_in("schemas")
+    }
     assert {"dynspec/py.typed", "dynspec/runs/report/page.html", "dynspec/specs/influenza.csv"} <= shipped
     assert {"amici", "cluster", "singlecell", "all"} <= set(metadata.get_all("Provides-Extra"))
 
