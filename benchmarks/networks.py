@@ -87,10 +87,9 @@ def compare(title, groups, scratch):
 
 
 def sachs(scratch):
-    folder = (conformance.corpora() / "sachs").resolve()
-    if not folder.is_dir():
-        print("\nSkipped the Sachs data, which are absent; set DYNSPEC_CORPORA.")
+    if not conformance.has_corpora("the Sachs data", "sachs"):
         return
+    folder = (conformance.corpora() / "sachs").resolve()
     table = pandas.read_csv(folder / "cells.csv")
     names, truth = list(table.columns[:-1]), np.zeros((11, 11), int)
     for source, target in re.findall(r"(\w+) --> (\w+)", (folder / "consensus.txt").read_text()):

@@ -22,6 +22,9 @@ _SLOWEST_BUILDS = ("Chen_MSB2009", "Lang_PLOSComputBiol2024", "Smith_BMCSystBiol
 
 @cache
 def references():
+    """Without the corpus, it ends the benchmark, and `make benchmarks` goes on to the next."""
+    if not conformance.has_corpora("the published problems", "petab-benchmarks"):
+        sys.exit(0)
     return json.loads((conformance.corpora() / "petab-benchmarks" / "reference.json").read_text())
 
 

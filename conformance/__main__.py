@@ -3,42 +3,44 @@
 import subprocess
 import sys
 
-from conformance import corpora
+from conformance import has_corpora
 
-SUITES = (
-    "petab_suite",
-    "sbml",
-    "stochastic",
-    "petab_benchmarks",
-    "exports",
-    "engines",
-    "hierarchical",
-    "abc",
-    "selection",
-    "calibration",
-    "coverage",
-    "spheroid",
-    "emt",
-    "fields",
-    "discovery_corpus",
-    "discovery_methods",
-    "cell_chains",
-    "manual",
-    "installation",
-)
+# Each with the corpora that it needs. `exports` and `fields` skip only those of their parts that need one.
+SUITES = {
+    "petab_suite": ["petab-suite"],
+    "sbml": ["sbml-suite"],
+    "stochastic": ["sbml-suite"],
+    "petab_benchmarks": ["petab-benchmarks"],
+    "exports": [],
+    "engines": ["petab-benchmarks"],
+    "hierarchical": ["petab-benchmarks"],
+    "abc": [],
+    "selection": [],
+    "calibration": [],
+    "coverage": [],
+    "spheroid": [],
+    "emt": ["discovery"],
+    "fields": [],
+    "discovery_corpus": ["discovery"],
+    "discovery_methods": ["discovery"],
+    "cell_chains": [],
+    "manual": [],
+    "installation": [],
+}
 # conformance.calcium_cells takes hours, and runs only when it is named.
 
 
 def main() -> int:
-    if not corpora().is_dir():
-        print(f"Skipped: there are no corpora at {corpora()}. Set DYNSPEC_CORPORA.")
-        return 0
-    failed = []
+    failed, skipped = [], []
     for suite in sys.argv[1:] or SUITES:
         print(f"\n# {suite}\n", flush=True)
-        if subprocess.run([sys.executable, "-m", f"conformance.{suite}"], check=False).returncode:
+        if not has_corpora(suite, *SUITES.get(suite, ())):
+            skipped.append(suite)
+        elif subprocess.run([sys.executable, "-m", f"conformance.{suite}"], check=False).returncode:
             failed.append(suite)
-    print(f"\nFailed: {', '.join(failed)}" if failed else "\nEvery suite passed.")
+    if skipped:
+        print(f"\nSkipped, for lack of corpora: {', '.join(skipped)}")
+    print(f"\nFailed: {', '.join(failed)}" if failed else "\nNo suite failed.")
     return bool(failed)
 
 

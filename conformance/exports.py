@@ -15,7 +15,7 @@ import numpy as np
 
 import dynspec
 from conformance import export_checks as checks
-from conformance import petab_benchmarks, petab_suite, sbml
+from conformance import has_corpora, petab_benchmarks, petab_suite, sbml
 from conformance.export_peer import PROBLEMS, check_same_in_pypesto
 
 _VERSIONS = {"petab": 2, "petab1": 1}
@@ -112,19 +112,27 @@ def _peer_checks(path):
     return {f"{to}, in pyPESTO": partial(check_same_in_pypesto, problem, to) for to in _VERSIONS}
 
 
-def _parts():
-    """For each part: its cases by name, and what gives the checks of a case."""
-    suite = {
-        f"v{v}-{each.name}": each / f"_{each.name}.yaml" for v in (1, 2) for each in petab_suite.cases(v)
-    }
+def _petab_cases():
+    return {f"v{v}-{each.name}": each / f"_{each.name}.yaml" for v in (1, 2) for each in petab_suite.cases(v)}
+
+
+def _benchmark_cases():
+    return {each.name: each.path for each in petab_benchmarks.problems()}
+
+
+def _sbml_cases():
     # Where events tie at random, no two runs need agree.
     models = [c for c in sbml.cases() if c.tags.isdisjoint([*sbml.REFUSED, "RandomEventExecution"])]
-    return {
-        "petab-suite": (suite, _problem_checks),
-        "petab-benchmarks": ({each.name: each.path for each in petab_benchmarks.problems()}, _problem_checks),
-        "sbml-suite": ({case.name: case for case in models[::_EVERY_NTH_SBML_CASE]}, _model_checks),
-        "peer": (PROBLEMS, _peer_checks),
-    }
+    return {case.name: case for case in models[::_EVERY_NTH_SBML_CASE]}
+
+
+# For each part: what gives its cases by name, and the checks of a case. All but `peer` are named after a corpus.
+_PARTS = {
+    "petab-suite": (_petab_cases, _problem_checks),
+    "petab-benchmarks": (_benchmark_cases, _problem_checks),
+    "sbml-suite": (_sbml_cases, _model_checks),
+    "peer": (PROBLEMS.copy, _peer_checks),
+}
 
 
 def _outcome(label, check):
@@ -144,8 +152,9 @@ def _outcome(label, check):
 
 def main(arguments=()):
     counts = {}
-    for part, (cases, checks_of) in _parts().items():
-        for name, case in cases.items() if part in (arguments[:1] or [part]) else ():
+    for part in arguments[:1] or _PARTS:
+        cases, checks_of = _PARTS[part]
+        for name, case in cases().items() if part == "peer" or has_corpora(part, part) else ():
             for target, check in (
                 checks_of(case).items() if name.startswith(tuple(arguments[1:]) or "") else ()
             ):

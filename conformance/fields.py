@@ -15,7 +15,7 @@ import numpy as np
 import yaml
 
 import dynspec
-from conformance import corpora
+from conformance import corpora, has_corpora
 from dynspec.methods.fields.camera import Camera
 from dynspec.methods.fields.features import average, errors, observed_features, period, reach, total_error
 from dynspec.methods.fields.options import WEIGHTS
@@ -162,6 +162,8 @@ def waves(folder, optimiser):
 
 def cortex(folder, optimiser):
     """One model for all six movies."""
+    if not has_corpora("cortex", "cortical-waves"):
+        return True
     files = sorted((corpora() / "cortical-waves").glob("*.tif"))
     # The model cannot match the graded pulses, so with the usual weights it gives up the spatial scale for them.
     weights = {"spatial_autocorrelation": 20, "temporal_autocorrelation": 8, "drift": 0.2, "diffusion": 0.2}
