@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -80,3 +81,39 @@ def test_the_degrees_of_a_term_are_told_without_multiplying_it_out():
     texts = ["((x + y + k)^64 + 1)^64", "k * x * y / (1 + x^3)", "k", "x^0.5", "sin(x)", "2^x"]
     found = [_degrees(parse(text, Scope()), ["x", "y"]) for text in texts]
     assert found == [(4096, 0), (2, 3), (0, 0), None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "a", "b", "expected"),
+    [
+        ("(a / max(65, x))^exp(b)", 1.25, 65, 0),
+        ("(x / a)^b", 1001, 200, (1000 / 1001) ** 200),
+        ("(a / x)^b", -1001, 201, -(1.001**201)),
+        ("(a * x)^b", 0.00101, -300.5, 1.01**-300.5),
+        ("(x^3 / a)^b", 999999999, 60, (1e9 / 999999999) ** 60),
+        ("(a * (x - 1000) * x)^b", 1e9, 40, 0),
+    ],
+)
+def test_a_power_is_in_range_though_those_of_its_factors_are_not(write, text, a, b, expected):
+    for model in (
+        {"define": {"y": re.sub(r"\b[ab]\b", lambda name: f"({a if name[0] == 'a' else b})", text)}},
+        {"define": {"a": a, "b": b, "y": text}},
+        {"constants": {"a": a, "b": b}, "define": {"y": text}},
+        {"functions": {"f(a, b)": text}, "define": {"y": f"f({a}, {b})"}},
+    ):
+        path = write(json.dumps({"model": {"states": {"x": 1000}, **model}}))
+        assert dynspec.load(path).simulate([0], ["y"]).y[0] == pytest.approx(expected, rel=1e-10, abs=0), (
+            model
+        )
+
+
+def test_such_a_power_has_its_gradient(write):
+    write("time,y\n0,0\n", "data.csv")
+    spec = {
+        "model": {"states": {"x": "k"}, "odes": {"x": 0}},
+        "parameters": {"k": {"value": 1000, "bounds": [1, 2000]}},
+        "observables": {"y": {"formula": "(x / 1000)^200", "noise": "normal(1)"}},
+        "data": "data.csv",
+    }
+    found = dynspec.load(write(json.dumps(spec))).evaluate(gradient=True)
+    assert found["gradient"]["k"] == pytest.approx(200 / 1000)

@@ -8,7 +8,7 @@ import numpy as np
 import symengine as se
 from symengine.lib import symengine_wrapper
 
-from dynspec.problem.expressions import LARGEST_EXACT_EXPONENT, LARGEST_EXACT_RESULT
+from dynspec.problem.expressions import GLUE, LARGEST_EXACT_EXPONENT, LARGEST_EXACT_RESULT, needs_glue
 
 Node = Any  # a SymEngine expression
 
@@ -35,11 +35,17 @@ def rounded(node: Node, largest: int = LARGEST_EXACT_RESULT) -> Node:
     return se.Mul(_double(coefficient), *node.args[1:])
 
 
+def _is_real(node: Node) -> bool:
+    return node.is_Rational or isinstance(node, se.RealDouble)
+
+
 def power(base: Node, exponent: Node) -> Node:
+    if base.is_Mul and _is_real(exponent) and _is_real(base.args[0]):
+        base += GLUE if needs_glue(float(rounded(base.args[0])), float(rounded(exponent))) else 0
     if _is_within(exponent, LARGEST_EXACT_EXPONENT) and not (base == 0 and exponent < 0):
         return rounded(se.Pow(rounded(base), exponent))
     exponent = _double(exponent) if exponent.is_Rational else exponent
-    if isinstance(exponent, se.RealDouble) and (base.is_Rational or isinstance(base, se.RealDouble)):
+    if isinstance(exponent, se.RealDouble) and _is_real(base):
         with np.errstate(all="ignore"):  # SymEngine would make (-1)^100.0 and 0^-1 complex
             return se.RealDouble(float(np.power(float(rounded(base)), float(exponent))))
     return se.Pow(rounded(base, 1) if base.is_Mul else base, exponent)

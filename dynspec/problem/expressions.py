@@ -27,6 +27,10 @@ _LARGEST_EXACT = 10**9
 LARGEST_EXACT_RESULT = 1 << 53
 LARGEST_EXACT_EXPONENT = 64
 _MOST_COMBINED = 100  # at once: the digits of a sum of fractions grow with each term
+_MOST_DECADES = 150  # half of a double's range
+# Added to a product, it keeps SymPy and SymEngine from raising each factor on its own. It changes no square or
+# higher power, since those of any number that it would alter are out of range.
+GLUE = 1e-300
 
 
 def symbol(name: str) -> Expr:
@@ -124,7 +128,15 @@ def power(base: Expr, exponent: Expr) -> Expr:
         return sympy.oo if base == 0 else sympy.nan
 
 
+def needs_glue(coefficient: float, exponent: float) -> bool:
+    """Whether the power of a product must stay whole: (x/1000)^200 may be 1, but 1e-600 * x^200 is 0 * inf."""
+    is_steep = 2 <= abs(exponent) < math.inf and 0 < abs(coefficient) < math.inf
+    return is_steep and abs(exponent * math.log10(abs(coefficient))) > _MOST_DECADES
+
+
 def _raised(base: Expr, exponent: Expr) -> Expr:
+    if base.is_Mul and base.args[0].is_Number and exponent.is_number and exponent.is_real:
+        base += GLUE if not base.is_number and needs_glue(float(base.args[0]), float(exponent)) else 0
     if exponent.is_Rational and not _is_long(exponent, LARGEST_EXACT_EXPONENT):
         return rounded(sympy.Pow(base, exponent))
     if base.is_Number and exponent.is_Number:
