@@ -17,6 +17,7 @@ from dynspec.problem import TIME, Expr, Location, limits
 from dynspec.problem.errors import Mistakes, SpecError, bad_input, suggest
 from dynspec.problem.expressions import as_condition, as_number, combined, compare, number, power, symbol
 from dynspec.problem.ordering import Extents, too_large
+from dynspec.problem.recursion import make_room
 
 NAME = re.compile(r"[^\W\d]\w*")
 
@@ -168,6 +169,7 @@ class _Parser:
             raise self.error(
                 self.next, f"over {limits.FORMULA_DEPTH} levels of nesting", "Name its parts under 'define'."
             )
+        make_room(self.depth)
         result = rule()
         self.depth -= 1
         return result

@@ -3,8 +3,6 @@
 A limit sits above real use. It is checked before the large thing is made, so that the refusal is quick.
 """
 
-import sys
-
 _MIB, _GIB = 1 << 20, 1 << 30
 
 # Files
@@ -120,6 +118,3 @@ KRAMERS_MOYAL_TERMS = 200  # each costs a simulation of the sampled frames in ev
 """Terms of `kramers_moyal`, in all equations"""
 WORKERS = 1024
 """Workers of a run"""
-
-# The parser and SymPy take a dozen frames for each level of a formula, and Python's default is 1,000 in all.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 25 * EXPANDED_DEPTH))

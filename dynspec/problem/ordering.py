@@ -8,6 +8,7 @@ import sympy
 from dynspec.problem import limits
 from dynspec.problem.errors import Location, SpecError, bad_input
 from dynspec.problem.expressions import Expr, names_in
+from dynspec.problem.recursion import make_room
 
 
 def in_dependency_order(formulas: Mapping[str, Expr], locations: Mapping[str, Location]) -> dict[str, Expr]:
@@ -45,6 +46,7 @@ class Extents:
         size, depth = self._of(formula)
         if size > limits.EXPANDED_TERMS or depth > limits.EXPANDED_DEPTH:
             raise too_large(what, location)
+        make_room(depth)
 
     def _of(self, part: Expr) -> tuple[int, int]:
         if not part.args:

@@ -29,6 +29,7 @@ from dynspec.problem.expressions import (
     truncate,
 )
 from dynspec.problem.ordering import Extents, too_large
+from dynspec.problem.recursion import make_room
 
 _AVOGADRO = 6.02214179e23  # as SBML level 3 fixes it
 _ANY = range(1 << 30)
@@ -176,6 +177,7 @@ class Translator:
             raise MathError(
                 f"over {limits.EXPANDED_DEPTH} levels of nesting", "Check for a function that calls itself."
             )
+        make_room(depth)
         arguments = [self._walk(child, names, depth + 1) for child in _operands(node, kind)]
         if kind in _OPERATORS:
             counts, build = _OPERATORS[kind]
@@ -213,6 +215,7 @@ class Translator:
     def _written_size(self, name: str, depth: int) -> int:
         """How many terms a function has with those that it calls written out, told before anything is built."""
         if name in self._functions and name not in self._sizes and depth <= limits.EXPANDED_DEPTH:
+            make_room(depth)
             self._sizes[name] = 0  # one that calls itself is refused for its depth
             nodes = [self._functions[name]]
             for node in nodes:

@@ -17,6 +17,8 @@ from sympy.core.relational import Relational
 from threadpoolctl import threadpool_limits
 
 from dynspec.methods.base import UnitResult
+from dynspec.problem import limits
+from dynspec.problem.recursion import make_room
 
 Deliver = Callable[[int, str], None]  # takes a unit and its result as JSON, from any thread
 _resident = threading.local()  # a worker's current job: the threads of a Dask worker must not share one
@@ -52,6 +54,7 @@ class Workers(Protocol):
 def receive(token: str, packed: bytes) -> None:
     """In a worker: make a job the current one, unless it is already."""
     if getattr(_resident, "token", None) != token:
+        make_room(limits.EXPANDED_DEPTH)  # its formulas were measured in another process
         _resident.job, _resident.token = pickle.loads(packed), token
         threadpool_limits(1)
 
