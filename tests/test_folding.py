@@ -117,3 +117,14 @@ def test_such_a_power_has_its_gradient(write):
     }
     found = dynspec.load(write(json.dumps(spec))).evaluate(gradient=True)
     assert found["gradient"]["k"] == pytest.approx(200 / 1000)
+
+
+@pytest.mark.parametrize(
+    ("section", "first"), [("define", "x"), ("define", "x * k"), ("constants", "k"), ("constants", "k * k")]
+)
+def test_nested_powers_may_have_an_exponent_beyond_32_bits(write, section, first):
+    chain = {"a0": first} | {f"a{n + 1}": f"a{n}^64" for n in range(6)}
+    value = 1 + 2**-36
+    spec = {"model": {"states": {"x": value}, section: chain}, "parameters": {"k": value}}
+    found = dynspec.load(write(json.dumps(spec))).simulate([0], ["a6"]).a6[0]
+    assert found == pytest.approx(math.exp(1 + first.count("*")), rel=1e-4)

@@ -1,6 +1,7 @@
 """Operations on numbers that SymEngine would do exactly, however long that takes: 9^9^9 has 370 million digits."""
 
 import math
+import operator
 from functools import lru_cache
 from typing import Any
 
@@ -28,11 +29,18 @@ def _double(number: Node) -> Node:
 
 
 def rounded(node: Node, largest: int = LARGEST_EXACT_RESULT) -> Node:
-    """With its coefficient as a double, if that has grown long."""
-    coefficient = node.args[0] if node.is_Mul else node
-    if not coefficient.is_Rational or _is_within(coefficient, largest):
-        return node
-    return se.Mul(_double(coefficient), *node.args[1:])
+    """With its coefficient and its whole exponents as doubles, if they have grown long."""
+    factors = node.args if node.is_Mul else (node,)
+    shortened = [_shortened(each, largest) for each in factors]
+    return node if all(map(operator.is_, shortened, factors)) else se.Mul(*shortened)
+
+
+def _shortened(factor: Node, largest: int) -> Node:
+    if factor.is_Pow:  # the exponents of nested powers multiply, and compiled code keeps only 32 bits of one
+        base, exponent = factor.args
+        is_long = exponent.is_Integer and not _is_within(exponent, LARGEST_EXACT_EXPONENT)
+        return se.Pow(base, _double(exponent)) if is_long else factor
+    return _double(factor) if factor.is_Rational and not _is_within(factor, largest) else factor
 
 
 def _is_real(node: Node) -> bool:
