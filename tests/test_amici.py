@@ -68,7 +68,7 @@ experiments:
   other_total: {set: {go: 0, A: 3, C: 1}}
   dosed:
     schedule:
-      - {at: 1, every: 1, count: 2, add: {drug: p}}
+      - {at: 1, every: 1, count: 2, add: {drug: p}, measured: after}
       - {at: 2.5, set: {k2: h}}
 """
 
@@ -133,6 +133,14 @@ def test_steady_states_are_those_that_are_reached(write):
         assert row.iloc[0, 1:].tolist() == pytest.approx([3, 1, 1], rel=1e-6)
 
 
+def test_troughs_are_taken_before_their_doses(write):
+    spec = SMOOTH.replace("at: 1, every: 1, count: 2, add: {drug: p}, measured: after", TROUGHS)
+    frame = on_amici(write(spec)).simulate([0, 1, 2], ["E"], experiment="dosed")
+    left = math.exp(-1 / 4)
+    assert frame["E"].tolist() == pytest.approx([2, 3 * left, (3 * left + 1) * left], rel=1e-5)
+
+
+TROUGHS = "at: [0, 1, 2], add: {E: 1}, measured: before"
 DOSED = (math.exp(-4.5) + math.exp(-1.5)) * math.exp(-0.5)
 
 

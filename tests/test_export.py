@@ -325,7 +325,7 @@ def awkward_document(decay, tmp_path):
             "odes": {"β_max_é": "piecewise(floor(x)^k^2, time > 1 and not x < 1, sqrt(k))"},
             "events": {label: {"when": "x < 1", "set": {"x": 2}, "delay": 1}},
         },
-        experiments={label: {"schedule": [{"at": 1, "add": {"x": 1}}]}},
+        experiments={label: {"schedule": [{"at": 1, "add": {"x": 1}, "measured": "after"}]}},
     )
     return problem.export("latex", tmp_path / "m.tex").path
 

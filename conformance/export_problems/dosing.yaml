@@ -16,7 +16,7 @@ observables:
 experiments:
   twice daily:
     set: {gut: 3 * κ}
-    schedule: [{at: 2, every: 2, count: 2, add: {gut: dose}}]
+    schedule: [{at: 2, every: 2, count: 2, add: {gut: dose}, measured: after}]
   drip:
     start: 1
     set: {dose: 1, max: 2 * max}

@@ -15,6 +15,7 @@ Path = tuple[str | int, ...]
 
 _MAPPING = "a mapping of 'key: value' pairs"
 _COMMAS = "Inside { } and [ ], commas separate items: write 1.5, and put a formula with commas in quotes."
+_WITH_UNIT = re.compile(r"[-+]?[\d.]{1,30} ?[^\W\d][\w/]{0,20}")
 _EXPECTED = {
     "float_parsing": "a number",
     "float_type": "a number",
@@ -81,7 +82,9 @@ def _report(model: type[BaseModel], root: Node, error: Any, mistakes: Mistakes) 
         mistakes.add(f"{subject} has too many items", node.named_at, _COMMAS)
     elif kind in _EXPECTED:
         where = node.at if isinstance(node.value, str) else node.named_at
-        remedy = "Correct it; docs/spec.md shows each key."
+        remedy = "Correct it; docs/reference.md lists each key."
+        if kind == "float_parsing" and _WITH_UNIT.fullmatch(str(node.value)):
+            remedy = "Leave out the unit: a number is in the units of the model and its data."
         if node.value is None:
             remedy = f"Write 'key: value', with a space after the colon. {_COMMAS}"
         mistakes.add(f"{subject} must be {_EXPECTED[kind]}", where, remedy)

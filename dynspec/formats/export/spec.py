@@ -182,17 +182,15 @@ class _Writer:
         groups: dict[object, list[Period]] = {}
         for index, period in enumerate(each for each in periods if each.changes):
             groups.setdefault(frozenset(period.changes.items()) if are_apart else index, []).append(period)
-        entries = []
+        entries, sampled = [], set(self.problem.measurements.time.tolist())
         for group in groups.values():
             changes, times = group[0].changes, tuple(number_text(each.start) for each in group)
             steps = {name: value - symbol(name) for name, value in changes.items()}
             added = {name: step for name, step in steps.items() if name not in names_in(step)}
             others = self.formulas({name: value for name, value in changes.items() if name not in added})
-            entries.append(
-                Inline(
-                    _given(at=times[0] if len(times) == 1 else times, set=others, add=self.formulas(added))
-                )
-            )
+            side = "after" if added and any(each.start in sampled for each in group) else None
+            at = times[0] if len(times) == 1 else times
+            entries.append(Inline(_given(at=at, set=others, add=self.formulas(added), measured=side)))
         return entries
 
 

@@ -8,6 +8,7 @@ from dynspec.formats.spec.inputs import Input
 from dynspec.formats.spec.network import read_interventions
 from dynspec.formats.spec.schema import ChangeSpec, ExperimentSpec
 from dynspec.formats.spec.source import Key, Source
+from dynspec.formats.spec.troughs import Dose, after_samples
 from dynspec.problem import TIME, Experiment, Expr, Model, Period, SpecError, limits
 from dynspec.problem.errors import bad_input, suggest
 from dynspec.problem.expressions import number, substitute, symbol
@@ -41,6 +42,7 @@ class ExperimentReader:
     ]  # from the user's targets to the model's; see SbmlModel.changes
     # Parameters that return to their declared value: the name that stands for that value in the changes.
     declared: dict[str, str] = field(default_factory=dict)
+    doses: list[Dose] = field(default_factory=list)  # for `check_sides`
 
     def __post_init__(self) -> None:
         changes = (change for each in self.source.spec.experiments.values() for change in each.schedule)
@@ -80,12 +82,17 @@ class ExperimentReader:
                     remedy,
                 )
                 continue
-            timeline += [_Change(time, made, change, where) for time in self._times(change, start, where)]
+            times = self._times(change, start, where)
+            timeline += [_Change(time, made, change, where) for time in times]
+            if change.add and change.measured is None:
+                self.doses.append((name, index, times))
         timeline.sort(key=lambda each: each.time)
         endings = (
             self._endings(timeline, settings, own) if any(each.duration for each in spec.schedule) else []
         )
         later = [*endings, *(Period(each.time, each.made) for each in timeline)]
+        troughs = {each.time for each in timeline if each.spec and each.spec.measured == "before"}
+        later = after_samples(later, troughs)
         return Experiment((*periods, *sorted(later, key=lambda period: period.start)))
 
     def _endings(self, timeline: list[_Change], settings: Changes, own: Changes) -> list[Period]:

@@ -141,11 +141,17 @@ def _check_values(
     starts = {
         name: experiments[name].start if name in experiments else -np.inf for name in set(series.experiment)
     }
-    for i, at in series.places(series.time < [starts[name] for name in series.experiment]):
-        message = (
-            f"time {series.time[i]:g} is before the experiment starts, at {starts[series.experiment[i]]:g}"
+    early = np.flatnonzero(series.time < [starts[name] for name in series.experiment])
+    if len(early):
+        i = early[np.argmin(series.time[early])]
+        time, start = series.time[i], starts[series.experiment[i]]
+        message = f"time {time:g} is before the experiment starts, at {start:g}"
+        message += f" (the earliest of {len(early):,} such rows)" * (len(early) > 1)
+        remedy = (
+            "Give the model or the experiment an earlier 'start'. The initial values then hold at that time, "
+            f"so put a dose at {start:g} in a 'schedule'."
         )
-        source.mistakes.add(message, at, "Give the model or the experiment an earlier 'start'.")
+        source.mistakes.add(message, series.table.at(series.rows[i]), remedy)
     if observable.noise is None:
         return
     family, value = observable.noise.family, series.value

@@ -12,6 +12,7 @@ from dynspec.formats.spec.parameters import read_parameter
 from dynspec.formats.spec.schema import ExperimentSpec, ModelSpec
 from dynspec.formats.spec.source import Source
 from dynspec.formats.spec.stochastic import with_dynamics
+from dynspec.formats.spec.troughs import check_sides
 from dynspec.problem import (
     DEFAULT_EXPERIMENT,
     Expr,
@@ -159,6 +160,7 @@ class _Reader:
         )
         if not source.mistakes:
             source.check_extents(model.definitions)
+        check_sides(source, problem, reader.doses)
         if model.space:
             problem = replace(problem, movies=tuple(movies))
             space.check_formulas(source, problem)

@@ -34,6 +34,8 @@ class Table:
     separator: str
     units: Mapping[str, str] = field(default_factory=dict, kw_only=True)  # where the header does not tell
     decimal: numerals.Mark | None = field(default=None, kw_only=True)  # if the user has said which
+    # The columns before any were renamed, joined or left out, since messages quote the file.
+    as_saved: Mapping[str, list[str]] | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -56,9 +58,10 @@ class Table:
 
     def at(self, row: int | None = None) -> Location:
         """Where a row is; by default the header."""
+        columns = self.as_saved or self.columns
         if row is None:
-            return Location(self.file, self.header_line, text=self.separator.join(self.columns))
-        text = self.separator.join(column[row] for column in self.columns.values())
+            return Location(self.file, self.header_line, text=self.separator.join(columns))
+        text = self.separator.join(column[row] for column in columns.values())
         return Location(self.file, self.lines[row], text=text)
 
     def row_numbers(self) -> str | None:

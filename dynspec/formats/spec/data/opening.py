@@ -45,6 +45,7 @@ def open_table(
         # To rename a column is to vouch for its unit. That of the time is still converted.
         units={new: table.unit(old) if new in (old, "time") else "" for old, new in kept.items()},
         decimal=decimal_mark(spec),
+        as_saved=table.columns,
     )
 
 

@@ -24,9 +24,10 @@ from dynspec.formats.spec.external import axes
 from dynspec.formats.spec.schema import DataSpec
 from dynspec.formats.spec.source import Source
 from dynspec.formats.tables import Table, match_header, match_name, missing_among
+from dynspec.formats.tables.headers import split_unit
 from dynspec.formats.tables.table import MOST_ROWS_REPORTED
 from dynspec.problem import Location, SpecError
-from dynspec.problem.errors import suggest
+from dynspec.problem.errors import listing, suggest
 from dynspec.problem.grouping import rows_by
 
 LABELS = ("replicate", "cell", "split")
@@ -184,16 +185,24 @@ def _value_columns(
                 companions[kind] = companion
         columns.append(_Column(header, name or None, companions))
         used.update(companions.values())
-    known = ["time", "experiment", *LABELS, *(("value", "sd") if is_long else observables)]
+    known = [*(("value", "sd") if is_long else observables), "experiment", *LABELS]
+    free_names = [name for name in known if name not in named and table.find(name) is None]
     for header in (header for header in table.columns if header not in used and header not in of_rows):
-        remedy = "Rename it, or list it under the data's 'ignore'."
         if (same := match_header(header, named)) is not None:
+            remedy = "Rename it, or list it under the data's 'ignore'."
             source.mistakes.add(f"'{header}' and '{named[same]}' could both be '{same}'", table.at(), remedy)
         else:
             source.mistakes.add(
-                f"column '{header}' matches nothing", table.at(), suggest(header, known, remedy)
+                f"column '{header}' matches nothing", table.at(), _how_to_map(header, free_names)
             )
     return columns
+
+
+def _how_to_map(header: str, names: list[str]) -> str:
+    remedy = "List it under the data's 'ignore'"
+    if names:
+        remedy += f", or under its 'columns' as one of: {listing(names, 8)}"
+    return suggest(split_unit(header)[0], names, f"{remedy}.")
 
 
 def _long_header(source: Source, table: Table) -> dict[str, str]:

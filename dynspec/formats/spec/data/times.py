@@ -19,6 +19,7 @@ from dynspec.problem.grouping import rows_by
 
 Floats = NDArray[np.float64]
 
+_CLOCKS = ("clock time", "time of day")
 _DATES = ("datetime", "date/time", "timestamp", "date")
 _UNITS = ("day", "days", "hour", "hours", "minute", "minutes", "second", "seconds", "week", "weeks")
 _DURATION = re.compile(rf"(.{{0,30}}\d)\s*({'|'.join(SECONDS_IN)})\.?", re.IGNORECASE)
@@ -31,7 +32,7 @@ _SAY_UNIT = "Give the model's unit of time, as in 'time: {unit: h}'."
 def time_headers(spec: TableOptions, axes: Sequence[str] = ()) -> list[str]:
     """What the time column may be headed, best first."""
     renamed = [old for old, new in spec.columns.items() if new == "time"]
-    return renamed or ["time", "t", *axes, *_DATES, *_UNITS]
+    return renamed or ["time", "t", *axes, *_CLOCKS, *_DATES, *_UNITS]
 
 
 def with_time_column(table: Table, spellings: Sequence[str], taken: Collection[str]) -> Table:
@@ -129,6 +130,7 @@ class _Clock:
             row = next(row for row in rows.tolist() if _MOMENT.search(cells[row]))
             remedy = (
                 "Say how to count from it, as in 'time: {unit: h, zero: 2024-03-01 08:00}'. "
+                "'zero' may give each experiment its own moment, such as its first dose. "
                 "'zero: first' is each experiment's earliest row, and 'zero: 0:00:00' suits elapsed times."
             )
             raise bad_input(f"the time '{cells[row]}' is a date or a clock time", table.at(row), remedy)

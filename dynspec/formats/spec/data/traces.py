@@ -41,7 +41,7 @@ def with_cell_column(table: Table, spec: TracesSpec, observables: Collection[str
     columns = {header: table.columns[header] * len(cells) for header in shared}
     columns["cell"] = [cell for cell in cells for _ in table.lines]
     columns[name] = [value for cell in cells for value in table.columns[cell]]
-    return replace(table, columns=columns, lines=table.lines * len(cells))
+    return replace(table, columns=columns, lines=table.lines * len(cells), as_saved=None)
 
 
 def prepared(series: "Series", spec: TracesSpec) -> "Series":

@@ -161,6 +161,8 @@ class ChangeSpec(Section):
     """The last time at which it may be made."""
     duration: Positive | None = None
     """After this long, the change of parameters is undone: a pulse or an infusion."""
+    measured: Literal["before", "after"] | None = None
+    """Which value is seen at this very time: `before` for troughs. By default `after`; a sampled bolus must say."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> "ChangeSpec":
