@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from prepared_tasks import doubts, perform, refusal
 
 import dynspec
+from dynspec.runs.report.model import describe
 
 BOLUS = """
     model: {states: {gut: 0, x: 0}, odes: {gut: -gut, x: gut - k * x}}
@@ -82,3 +84,63 @@ def test_a_labs_headers_are_quoted_as_saved_and_can_be_mapped(bolus, write):
 def test_a_unit_after_a_number_is_named_as_the_cause(bolus):
     (mistake,) = mistakes(bolus("{at: 13 h, add: {x: 1}}"))
     assert mistake.remedy.startswith("Leave out the unit")
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_dosing_interval_has_the_peak_trough_and_area_of_its_closed_form(bolus, write, side):
+    rates = np.linspace(0.05, 0.2, 201)
+    write("k\n" + "\n".join(map(str, rates)), "members.csv")
+    path = bolus(DOSES % f", measured: {side}")
+    outcome = perform("predict", path, ensemble=str(path.parent / "members.csv"), draws=201, window=[12, 24])
+    peak = 5 * (1 + np.exp(-12 * rates))
+    trough = peak * np.exp(-12 * rates)
+    exact = {"peak": peak, "peak_time": [12], "trough": trough, "area": (peak - trough) / rates}
+    for name, values in exact.items():
+        found = outcome.fields["summaries"]["a"]["conc"][name]
+        expected = np.quantile(values, [0.5, 0.02, 0.98], method="nearest")
+        assert [found["median"], *found["band"]] == pytest.approx(expected, rel=1e-4)
+    assert "From time 12 to 24, conc has a peak of 6.116" in outcome.answer[-1]
+
+
+def test_an_oral_dose_peaks_where_its_closed_form_does(bolus):
+    path, when = bolus("{at: 0, add: {gut: 10}}"), np.log(10) / 0.9
+    outcome = perform("predict", path, {"parameters.k.estimate": "false"}, draws=100, window=[0, 48])
+    found = outcome.tables["summaries"].set_index("summary")["median"]
+    assert found["peak"] == pytest.approx(5 * np.exp(-0.1 * when), rel=1e-4)
+    assert found["peak_time"] == pytest.approx(when, rel=0.01)
+    assert outcome.tables["predictions"]["time"].max() == 48
+
+
+def test_a_course_with_a_gap_has_no_summary(bolus):
+    options = {"source": "prior", "draws": 100, "variables": ["log(x - 1)"], "times": [13], "window": [0, 24]}
+    outcome = perform("predict", bolus("{at: 12.5, add: {x: 10}}"), **options)
+    assert outcome.tables["summaries"]["median"].isna().all() and "within the window" in doubts(outcome)
+
+
+@pytest.mark.parametrize(("window", "message"), [([5, 5], "must end after"), ([-1, 5], "before 'a' starts")])
+def test_a_window_that_cannot_be(bolus, window, message):
+    assert message in refusal("predict", bolus("{at: 0, add: {gut: 1}}"), window=window)
+
+
+def test_the_default_times_reach_the_peak_of_a_bolus(bolus):
+    path = bolus("{at: 12.1, add: {x: 10}}")
+    table = perform("predict", path, source="prior", draws=100).tables["predictions"]
+    assert table["low"].max() == pytest.approx(5, rel=1e-5)
+
+
+def test_a_sample_before_the_dose_leaves_the_axes_logarithmic(bolus, write):
+    path = bolus("{at: 0, add: {gut: 10}}")
+    write("time,conc\n0,<0.01\n2,3.8\n12,1.7\n24,0.5\n48,0.045\n96,<0.01\n", "data.csv")
+    relative = {"observables.conc.noise": "lognormal(0.1)"}
+    fit = perform("fit", path, relative, starts=2)
+    assert "6 measurements, 2 of them beyond a limit," in fit.answer[0]
+    predicted = perform("predict", path, relative, source="prior", draws=100)
+    for plot in (fit.plots["fit"], predicted.plots["predictions"]):
+        (axes,) = plot.draw().axes
+        assert axes.get_yscale() == "log" and axes.get_ylim()[0] == pytest.approx(0.001)
+        assert [line.get_mfc() for line in axes.lines if line.get_marker() == "v"] == ["none"]
+
+
+def test_the_report_gives_repeated_doses_one_line(bolus):
+    problem = dynspec.load(bolus("{at: 2, every: 12, count: 20, add: {gut: 1}}")).symbolic
+    assert "at 20 times, 2, 14, … 230: gut =" in str(describe(problem).tables["Experiments"])

@@ -16,11 +16,13 @@ from dynspec.methods.fit.search import SAME_VALUE
 from dynspec.methods.forward.predictions import predict, unmeasured
 from dynspec.methods.shared.drawing import (
     COLOURS,
+    LIMIT_CAPTION,
     MOST_PANELS,
     MUTED,
     ROOM_FOR_NAMES,
     add_legend,
     draw_points,
+    follow_relative_noise,
     literal,
     make_logarithmic,
     name_panel,
@@ -28,9 +30,9 @@ from dynspec.methods.shared.drawing import (
     paged,
     panels,
     point_style,
-    spans_decades,
     whole_ticks,
 )
+from dynspec.methods.shared.stretches import times_for_doses
 from dynspec.methods.shared.wording import moment
 from dynspec.problem import Measurements, SolveError
 from dynspec.problem.grouping import rows_by
@@ -38,7 +40,6 @@ from dynspec.problem.grouping import rows_by
 _CURVE_POINTS = 200
 _MOST_BARS = 100  # on one curve
 _MOST_NAMED = 40  # along an axis
-_DECADES_BELOW_DATA = 1.0
 
 
 def plots(fit: Fit) -> dict[str, Plot]:
@@ -46,7 +47,7 @@ def plots(fit: Fit) -> dict[str, Plot]:
     shown, left_out = ([], 0) if is_snapshot else arrange(fit.problem, fit.evaluation.residuals)
     caption = "The measurements (points) and the fitted model (lines)."
     if fit.problem.measurements.censoring.any():
-        caption += " A triangle is a limit, and points to the side where the value lies."
+        caption += LIMIT_CAPTION
     if any(_stated_sds(fit, each) is not None for panel in shown if panel.is_course for each in panel.series):
         caption += " A bar reaches one stated sd to each side."
     if left_out:
@@ -89,7 +90,10 @@ def _curves(fit: Fit, courses: list[Series]) -> dict[Series, tuple[Floats, Float
         )
         just_before = np.maximum(changes - 1e-6 * (last - experiment.start), experiment.start)
         smooth = np.linspace(experiment.start, last, _CURVE_POINTS)
-        times.append(np.unique(np.concatenate([smooth, changes, just_before, measured[series.rows][:1000]])))
+        doses = times_for_doses(experiment, last)
+        times.append(
+            np.unique(np.concatenate([smooth, doses, changes, just_before, measured[series.rows][:1000]]))
+        )
     if not courses:
         return {}
     rows = unmeasured(
@@ -174,19 +178,10 @@ def _shortened(names: list[str]) -> list[str]:
 
 
 def _choose_scale(fit: Fit, panel: Panel, on: Any) -> None:
-    """Logarithmic where the noise is relative, if the values span enough to need it."""
-    observable = fit.problem.observables[panel.observable]
-    noise = observable.noise
-    rows = np.concatenate([series.rows for series in panel.series])
-    values = np.concatenate([fit.problem.measurements.value[rows], fit.evaluation.simulated[rows]])
-    is_relative = noise and (
-        noise.family.logarithmic
-        or any(each.is_Mul and each.has(observable.formula) for each in noise.arguments)
-    )
-    if is_relative and spans_decades(values.min(), values.max()):
-        make_logarithmic(on, "y")
-        on.set_ylim(bottom=max(on.get_ylim()[0], values.min() / 10**_DECADES_BELOW_DATA))
-        on.set_ylim(top=min(on.get_ylim()[1], values.max() * 10**_DECADES_BELOW_DATA))
+    """Beyond a limit the model may be anywhere, as at 0 before the first dose, so that does not count."""
+    data, rows = fit.problem.measurements, np.concatenate([series.rows for series in panel.series])
+    values = np.concatenate([data.value[rows], fit.evaluation.simulated[rows[data.censoring[rows] == 0]]])
+    follow_relative_noise(on, fit.problem.observables[panel.observable], values)
 
 
 def draw_residuals(fit: Fit) -> Figure:

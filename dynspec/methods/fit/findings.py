@@ -48,6 +48,8 @@ class Fit:
 
 def answer(fit: Fit) -> list[str]:
     counts = f"{counted(len(fit.estimates), 'parameter')} to {counted(len(fit.problem.measurements), 'measurement')}"
+    if censored := int((fit.problem.measurements.censoring != 0).sum()):
+        counts += f", {censored:,} of them beyond a limit,"
     sentences = [
         f"The best fit of {counts} has a negative log-likelihood of {fit.evaluation.nllh:.2f}.",
         f"{fit.converged} of {counted(len(fit.starts), 'start')} reached it{_why_no_more(fit)}.",

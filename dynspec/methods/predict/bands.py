@@ -13,6 +13,7 @@ from dynspec.methods.forward.model import ForwardModel, Simulated
 from dynspec.methods.forward.predictions import unmeasured
 from dynspec.methods.network.cells import draw_cells
 from dynspec.methods.predict.series import Series
+from dynspec.methods.predict.window import summarised
 from dynspec.problem import Problem, limits
 from dynspec.problem.noise import Family
 
@@ -24,7 +25,7 @@ _UNIT_VALUES = limits.PREDICTED_VALUES // 4  # unless one series alone has more
 @dataclass(frozen=True, eq=False)
 class Band:
     series: Series
-    columns: dict[str, Floats]  # by time; NaN where no draw is defined
+    columns: dict[str, Floats]  # by time, or by a window's `SUMMARIES`; NaN where no draw is defined
     failed: int  # simulations
     cause: str  # of the first failure
     clipped: int  # see `Simulated`
@@ -104,6 +105,8 @@ def _simulate(work: _Work, unit: int, generator: np.random.Generator) -> UnitRes
     cells = draw_cells(work.problem, series[0].experiment, work.values, generator) if network else {}
     for each, piece in zip(series, pieces, strict=True):
         parts = np.ascontiguousarray(piece.swapaxes(0, 1))  # by time, draw and part
+        if each.is_window:
+            parts = summarised(each.times, parts[..., 0])[..., None]
         (median, low, high), count = _quantiles(parts[..., 0], (0.5, *_tails(work.level)))
         measured, measured_count = np.full((2, len(parts)), np.nan), np.zeros(len(parts))
         if each.is_measurable and (noise := work.problem.observables[each.observable].noise):

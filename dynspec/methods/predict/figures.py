@@ -11,12 +11,14 @@ from dynspec.methods.base import Plot
 from dynspec.methods.predict.bands import Band
 from dynspec.methods.shared.drawing import (
     COLOURS,
+    LIMIT_CAPTION,
     MOST_PAGES,
     MOST_PANELS,
     ROOM_FOR_NAMES,
     add_legend,
     draw_band,
     draw_points,
+    follow_relative_noise,
     name_panel,
     name_ticks,
     paged,
@@ -24,6 +26,7 @@ from dynspec.methods.shared.drawing import (
 )
 from dynspec.methods.shared.wording import moment, percent
 from dynspec.problem import Problem
+from dynspec.problem.grouping import rows_by
 
 _SIDE_BY_SIDE, _FEW_TIMES = 16, 8
 _MOST_FLATTENING = 10
@@ -45,6 +48,8 @@ def plots(problem: Problem, bands: Sequence[Band], level: float) -> dict[str, Pl
         caption += " The light band is for a new measurement."
     if any(each.series.rows for each in bands):
         caption += " Points are the data."
+    if any(problem.measurements.censoring[list(each.series.rows)].any() for each in bands):
+        caption += LIMIT_CAPTION
     if len(every) > len(shown):
         caption += f" {len(every) - len(shown):,} more panels are not drawn."
     return paged("predictions", caption, partial(draw_predictions, problem), shown)
@@ -55,11 +60,13 @@ def draw_predictions(problem: Problem, page: Sequence[Panel]) -> Figure:
     figure, axes = panels(len(page)) if all(is_course) else panels(len(page), ROOM_FOR_NAMES)
     for panel, on, course in zip(page, axes, is_course, strict=True):
         (_draw_course if course else _draw_snapshots)(problem, panel, on)
-    alike: dict[str, list[Any]] = {}
-    for panel, on in zip(page, axes, strict=True):
-        alike.setdefault(panel[0].series.variable, []).append(on)
-    for group in alike.values():
-        _share_range(group)
+    for places in rows_by(panel[0].series.variable for panel in page).values():
+        series = [band.series for place in places for band in page[place]]
+        observable = problem.observables[series[0].observable]
+        values = problem.measurements.value[[row for each in series for row in each.rows]]
+        for place in places:
+            follow_relative_noise(axes[place], observable, values)
+        _share_range([axes[place] for place in places])
     if labelled := [on for panel, on in zip(page, axes, strict=True) if panel[0].series.is_measurable]:
         add_legend(labelled[0])
     return figure
@@ -68,7 +75,8 @@ def draw_predictions(problem: Problem, page: Sequence[Panel]) -> Figure:
 def _share_range(group: Sequence[Any]) -> None:
     """So that experiments can be compared, unless one of them would be flattened."""
     limits = np.array([on.get_ylim() for on in group])
-    if np.ptp(limits) <= _MOST_FLATTENING * np.ptp(limits, axis=1).min():
+    heights = np.log(limits) if group[0].get_yscale() == "log" else limits
+    if np.ptp(heights) <= _MOST_FLATTENING * np.ptp(heights, axis=1).min():
         for on in group:
             on.set_ylim(limits.min(), limits.max())
 

@@ -10,8 +10,9 @@ from dynspec.engines.native import Floats
 from dynspec.methods.forward.paths import clipping_doubt
 from dynspec.methods.predict.bands import COLUMNS, Band
 from dynspec.methods.predict.options import PredictOptions
-from dynspec.methods.predict.result import Prediction, PredictResult
+from dynspec.methods.predict.result import Prediction, PredictResult, Summary
 from dynspec.methods.predict.sources import Source, effective_size
+from dynspec.methods.predict.window import SUMMARIES
 from dynspec.methods.shared.wording import moment, percent
 from dynspec.problem import Problem
 from dynspec.problem.errors import listing
@@ -36,8 +37,28 @@ def table(bands: Sequence[Band]) -> pandas.DataFrame:
     return frame.drop(columns=[name for name in COLUMNS if name.startswith("measured_")])
 
 
-def result_of(options: PredictOptions, source: Source, bands: Sequence[Band]) -> PredictResult:
-    failed, last = _failed(bands), dict[str, dict[str, Prediction]]()
+def summaries(windows: Sequence[Band]) -> pandas.DataFrame:
+    columns = ("median", "low", "high", "draws")
+    rows = [
+        (each.series.experiment, each.series.variable, name, *(each.columns[c][index] for c in columns))
+        for each in windows
+        for index, name in enumerate(SUMMARIES)
+    ]
+    return pandas.DataFrame(rows, columns=["experiment", "variable", "summary", *columns]).astype(
+        {"draws": int}
+    )
+
+
+def result_of(
+    options: PredictOptions, source: Source, bands: Sequence[Band], windows: Sequence[Band]
+) -> PredictResult:
+    within = dict[str, dict[str, dict[str, Summary]]]()
+    for band in windows:
+        numbers = zip(SUMMARIES, *(band.columns[name] for name in ("median", "low", "high")), strict=True)
+        within.setdefault(band.series.experiment, {})[band.series.variable] = {
+            name: Summary(median=median, band=(low, high)) for name, median, low, high in numbers
+        }
+    failed, last = _failed([*bands, *windows]), dict[str, dict[str, Prediction]]()
     for band in bands:
         series = band.series
         at = {name: column[-1] for name, column in band.columns.items()}
@@ -49,7 +70,7 @@ def result_of(options: PredictOptions, source: Source, bands: Sequence[Band]) ->
         )
     counts = {"simulations": options.draws * len(last), "failed": sum(failed.values())}
     stated = {"source": source.kind, "draws": options.draws, "level": options.level}
-    return PredictResult.model_validate({**stated, **counts, "last": last})
+    return PredictResult.model_validate({**stated, **counts, "last": last, "summaries": within})
 
 
 def _failed(bands: Sequence[Band]) -> dict[str, int]:
@@ -86,11 +107,32 @@ def answer(problem: Problem, result: PredictResult, source: Source, bands: Seque
     return sentences
 
 
+def window_answer(problem: Problem, result: PredictResult, window: tuple[float, float] | None) -> list[str]:
+    courses = [(name, *each) for name, own in result.summaries.items() for each in own.items()]
+    if window is None or len(courses) > _MOST_NAMED:
+        return []
+    sentences = []
+    for experiment, variable, found in courses:
+        if all(each.median is not None for each in found.values()):
+            peak, trough, area = (
+                f"{found[name].median:.4g} ({_range(found[name].band)})"
+                for name in ("peak", "trough", "area")
+            )
+            where = f" of '{experiment}'" if len(problem.experiments) > 1 else ""
+            sentences.append(
+                f"From time {window[0]:g} to {window[1]:g}{where}, {variable} has a peak of {peak}, "
+                f"a trough of {trough} and an area of {area}."
+            )
+    return sentences
+
+
 def _range(limits: tuple[float | None, float | None]) -> str:
     return "{:.4g} to {:.4g}".format(*limits)
 
 
-def doubts(result: PredictResult, source: Source, bands: Sequence[Band]) -> Iterator[str]:
+def doubts(
+    result: PredictResult, source: Source, bands: Sequence[Band], windows: Sequence[Band]
+) -> Iterator[str]:
     tail = (1 - result.level) / 2
     if source.draws.doubt:
         yield f"The bands cannot be trusted, as the draws are not from the posterior: {source.draws.doubt.rstrip('.')}."
@@ -100,18 +142,21 @@ def doubts(result: PredictResult, source: Source, bands: Sequence[Band]) -> Iter
             f"The sets of parameter values count as only {size:.0f}, so the bands are rough and likely too "
             f"narrow. At this level they need {math.ceil(round(_IN_EACH_TAIL / tail, 6)):,} or more."
         )
-    if failed := {name: count for name, count in _failed(bands).items() if count}:
+    if failed := {name: count for name, count in _failed([*bands, *windows]).items() if count}:
         counts = listing((f"{count:,} in '{name}'" for name, count in failed.items()), _MOST_NAMED)
         matters = ", and may be far off" if max(failed.values()) > tail * result.draws else ""
         yield (
             f"Of {result.draws:,} simulations, some failed: {counts}. The bands are of the others{matters}. "
-            f"The first failure: {next(each.cause for each in bands if each.failed).rstrip('.')}."
+            f"The first failure: {next(each.cause for each in (*bands, *windows) if each.failed).rstrip('.')}."
         )
     clipped = {each.series.experiment: each.clipped for each in sorted(bands, key=lambda each: each.clipped)}
     if count := sum(clipped.values()):
         yield clipping_doubt(count, result.draws * len(clipped))
     if gaps := [gap for each in bands if (gap := _gap(each, "draws", result.draws - each.failed))]:
         yield f"Values that are undefined or infinite are left out of the bands: {listing(gaps, _MOST_NAMED)}."
+    broken = [each.series for each in windows if each.columns["draws"].min() < result.draws - each.failed]
+    if gaps := [f"{each.variable} in '{each.experiment}'" for each in broken]:
+        yield f"Courses with a gap within the window are left out of its summaries: {listing(gaps, _MOST_NAMED)}."
     measurable = [each for each in bands if each.series.is_measurable]
     if gaps := [gap for each in measurable if (gap := _gap(each, "measured_draws", each.columns["draws"]))]:
         yield f"No measurement can be drawn where the noise is undefined: {listing(gaps, _MOST_NAMED)}."

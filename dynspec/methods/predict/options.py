@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from dynspec.formats.document import Node
 from dynspec.formats.ensembles import Ensemble, read_ensemble
@@ -10,6 +10,7 @@ from dynspec.formats.files import named_path
 from dynspec.formats.origin import Origin
 from dynspec.formats.variables import parse_variables
 from dynspec.methods.base import Flaws
+from dynspec.methods.predict.window import window_times
 from dynspec.methods.shared import courses
 from dynspec.methods.shared.flaws import improper_priors, raised
 from dynspec.methods.shared.grids import grid_values
@@ -28,6 +29,8 @@ class PredictOptions(courses.CourseOptions):
     """The last `sample` or `abc`, which is run if need be; reweighted draws around the fit; or the prior."""
     ensemble: str | None = None
     """A table of parameter values to use instead: a row for each member, and optionally a `weight`."""
+    window: tuple[FiniteFloat, FiniteFloat] | None = None
+    """[first, last]: the times between which to find each variable's peak, trough and area, as in a dosing interval."""
     draws: int = Field(default=2000, ge=100, le=1_000_000)
     """How many simulations make up the bands."""
     level: Probability = 0.95
@@ -68,6 +71,27 @@ def flaws(options: PredictOptions, problem: Problem) -> Flaws:
             yield ("variables", index), message, "Combine them in the simulator."
     yield from courses.flaws(options, problem)
     yield from _size_flaws(options, problem)
+    if options.window is not None:
+        yield from _window_flaws(options, options.window, problem)
+
+
+def _window_flaws(options: PredictOptions, window: tuple[float, float], problem: Problem) -> Flaws:
+    if problem.model.network or problem.model.external:
+        yield ("window",), "this model cannot be followed between the times of its data", "Remove 'window'."
+        return
+    if window[0] >= window[1]:
+        yield ("window",), "the window must end after it begins", "Write [first, last]."
+        return
+    try:
+        experiments = options.extended(problem).experiments
+    except SpecError:  # `prepare` has reported it
+        return
+    for name in (name for name in options.experiments or experiments if name in experiments):
+        if window[0] < (start := experiments[name].start):
+            yield ("window",), f"the window begins before '{name}' starts, at {start:g}", "Begin it later."
+        elif len(window_times(experiments[name], window)) * options.draws > limits.PREDICTED_VALUES:
+            message = f"draws × the window's times is above {limits.PREDICTED_VALUES:,}"
+            yield ("window",), message, "Ask for fewer draws, or a window with fewer changes in it."
 
 
 def _size_flaws(options: PredictOptions, problem: Problem) -> Flaws:

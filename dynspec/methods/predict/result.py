@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from dynspec.formats.sections import Described
 from dynspec.methods.shared.results import Finite
 
@@ -19,6 +21,15 @@ class Prediction(Described):
     """The band of a new measurement; null for a variable without a noise model."""
 
 
+class Summary(Described):
+    """One number of a whole course, over the draws. Null where it is undefined."""
+
+    median: Finite
+    """Of that number."""
+    band: tuple[Finite, Finite]
+    """Its lowest and highest value, at the task's `level`."""
+
+
 class PredictResult(Described):
     source: Literal["sample", "abc", "approximation", "ensemble", "prior", "fixed"]
     """Where the parameter values came from."""
@@ -32,3 +43,5 @@ class PredictResult(Described):
     """The probability within a band."""
     last: dict[str, dict[str, Prediction]]
     """By experiment and variable, the prediction at the last time. The table `predictions` has all."""
+    summaries: dict[str, dict[str, dict[str, Summary]]] = Field(default_factory=dict)
+    """By experiment and variable: the `peak`, `peak_time`, `trough` and `area` within the task's `window`."""

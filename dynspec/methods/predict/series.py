@@ -9,9 +9,11 @@ from dynspec.engines.native import Floats
 from dynspec.formats.variables import default_variables, parse_variables
 from dynspec.methods.network.cells import with_typical_levels
 from dynspec.methods.predict.options import DEFAULT_POINTS, PredictOptions
+from dynspec.methods.predict.window import window_times
 from dynspec.methods.shared.grids import grid_values
+from dynspec.methods.shared.stretches import times_for_doses
 from dynspec.methods.simulate.scans import default_end
-from dynspec.problem import Expr, Observable, Problem
+from dynspec.problem import Expr, Observable, Problem, limits
 from dynspec.problem.errors import bad_input, listing
 from dynspec.problem.expressions import ONE, names_in, number, symbol
 from dynspec.problem.grouping import rows_by
@@ -26,6 +28,7 @@ class Series:
     overrides: tuple[Expr, ...] = ()
     is_measurable: bool = False  # its noise is known
     rows: tuple[int, ...] = ()  # of the data that it should pass through
+    is_window: bool = False  # only the `SUMMARIES` of its course are wanted
 
 
 @dataclass
@@ -91,9 +94,18 @@ def _times(options: PredictOptions, request: Request, experiment: str, name: str
         request.choices["times"] = "steady state (as in the data)"
         return np.array(steady)
     end, reason = default_end(problem)
+    if options.window and options.window[1] > end:
+        end, reason = options.window[1], "the end of the window"
     request.choices["times"] = f"up to {end:g} ({reason})"
-    start = problem.experiments[experiment].start
-    return np.append(grid_values(f"{start}:{end}:{DEFAULT_POINTS}"), steady)
+    course = problem.experiments[experiment]
+    even = grid_values(f"{course.start}:{end}:{DEFAULT_POINTS}")
+    times = np.union1d(even, times_for_doses(course, end))
+    return np.append(times if len(times) * options.draws <= limits.PREDICTED_VALUES else even, steady)
+
+
+def in_window(problem: Problem, series: Series, window: tuple[float, float]) -> Series:
+    times = window_times(problem.experiments[series.experiment], window)
+    return replace(series, times=times, is_measurable=False, is_window=True)
 
 
 def _filled_in(request: Request, series: Series, rows: list[int]) -> Iterator[Series]:

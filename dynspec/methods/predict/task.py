@@ -11,7 +11,7 @@ from dynspec.methods.predict import findings
 from dynspec.methods.predict.bands import bands_of
 from dynspec.methods.predict.figures import plots
 from dynspec.methods.predict.options import PredictOptions
-from dynspec.methods.predict.series import Series, request_of
+from dynspec.methods.predict.series import Series, in_window, request_of
 from dynspec.methods.predict.sources import source_of
 from dynspec.problem import Problem, RunError
 from dynspec.problem.expressions import names_in
@@ -25,19 +25,25 @@ def run(options: PredictOptions, context: Context) -> Outcome:
         *problem.estimated
     }
     series = [_with_known_noise(problem, each, unknown) for each in request.series]
-    bands = bands_of(problem, series, values, options.level, context.executor)
+    if options.window:
+        series += [in_window(problem, each, options.window) for each in series]
+    every = bands_of(problem, series, values, options.level, context.executor)
+    bands = [each for each in every if not each.series.is_window]
+    windows = [each for each in every if each.series.is_window]
     if all(each.failed == options.draws for each in bands):
         raise RunError(f"all {options.draws:,} simulations failed. The first failure: {bands[0].cause}")
-    result, table = findings.result_of(options, source, bands), findings.table(bands)
+    result, table = findings.result_of(options, source, bands, windows), findings.table(bands)
     last = table.groupby(["experiment", "variable"], sort=False).tail(1).loc[:, :"mean"].iloc[:, :-1]
-    tables = {"last": last.reset_index(drop=True), "predictions": table}
+    tables = {"summaries": findings.summaries(windows)} if windows else {}
+    tables |= {"last": last.reset_index(drop=True), "predictions": table}
     if problem.estimated:
         tables["ensemble"] = pandas.DataFrame(values, columns=list(problem.estimated))
     is_new = source.kind == "approximation" or source.kind in source.others
     return Outcome(
         fields=result.model_dump(),
-        answer=findings.answer(problem, result, source, bands),
-        doubts=[*findings.doubts(result, source, bands), *request.doubts],
+        answer=findings.answer(problem, result, source, bands)
+        + findings.window_answer(problem, result, options.window),
+        doubts=[*findings.doubts(result, source, bands, windows), *request.doubts],
         tables=tables,
         plots=plots(problem, bands, options.level),
         choices={"source": f"{source.kind} ({source.reason})", **request.choices},

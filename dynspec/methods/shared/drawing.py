@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from dynspec.methods.base import Plot
 from dynspec.methods.shared.panel import Panel
-from dynspec.problem import Measurements
+from dynspec.problem import Measurements, Observable
 
 Item = TypeVar("Item")
 
@@ -27,6 +27,8 @@ MOST_PANELS = 12  # in one figure
 MOST_PAGES = 4  # figures of one kind
 ROOM_FOR_NAMES = 1.0  # inches below a panel that has `name_ticks`
 _WIDE = 30.0  # the ratio of its ends from which an axis is logarithmic
+_BEYOND_DATA = 10.0  # the factor by which such an axis may reach beyond the data
+LIMIT_CAPTION = " A hollow triangle is a limit, and points to the side where the value lies."
 _MOST_AS_VECTORS = 2000  # points; more are drawn as pixels, to keep the files small
 _MARKERS = {0: "o", -1: "v", 1: "^"}  # by censoring
 _PANEL = (3.9, 2.9)  # inches
@@ -166,7 +168,24 @@ def point_style(count: int, colour: str) -> dict[str, Any]:
 
 
 def draw_points(panel: Any, places: Any, data: Measurements, rows: Any, colour: str) -> None:
-    """A limit is a triangle that points to the side where the value lies."""
+    """A limit is a hollow triangle that points to the side where the value lies."""
     for censoring, marker in _MARKERS.items():
         if (chosen := data.censoring[rows] == censoring).any():
-            panel.plot(places[chosen], data.value[rows][chosen], marker, **point_style(len(rows), colour))
+            style = point_style(len(rows), colour)
+            if censoring:  # or it could not be told from a measured value
+                style |= {"ms": 1.5 * style["ms"], "mfc": "none", "mew": 0.9}
+            panel.plot(places[chosen], data.value[rows][chosen], marker, **style)
+
+
+def follow_relative_noise(panel: Any, observable: Observable, values: Any) -> None:
+    """Makes the axis logarithmic where the noise is relative, if the values span enough to need it."""
+    noise = observable.noise
+    is_relative = noise and (
+        noise.family.logarithmic
+        or any(each.is_Mul and each.has(observable.formula) for each in noise.arguments)
+    )
+    if is_relative and len(values) and spans_decades(values.min(), values.max()):
+        make_logarithmic(panel, "y")
+        (bottom, top), lowest = panel.get_ylim(), values.min() / _BEYOND_DATA
+        limits = max(bottom, lowest), min(top, values.max() * _BEYOND_DATA)
+        panel.set_ylim(*(limits if limits[0] < limits[1] else (bottom, top)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from markupsafe import Markup
@@ -11,7 +11,7 @@ from markupsafe import Markup
 from dynspec.formats.export.latex import equations
 from dynspec.formats.export.latex_math import formula
 from dynspec.methods.shared.wording import counted
-from dynspec.problem import Event, Experiment, Expr, Observable, Parameter, Problem
+from dynspec.problem import Event, Experiment, Expr, Observable, Parameter, Period, Problem
 from dynspec.problem.expressions import symbol
 from dynspec.problem.wiring import measurement_counts
 from dynspec.problem.written import as_written
@@ -19,7 +19,7 @@ from dynspec.runs.report.grid import Grid, grid
 from dynspec.runs.report.mathml import typeset
 
 _MOST_EQUATIONS = 100
-_MOST_PERIODS, _MOST_CHANGES = 8, 24
+_MOST_PERIODS, _MOST_CHANGES, _MOST_TIMES = 8, 24, 8
 
 
 @dataclass(frozen=True)
@@ -135,11 +135,18 @@ def _parameter(spelled: str, each: Parameter) -> list[str | float]:
 
 
 def _protocol(experiment: Experiment) -> Markup:
-    steps = (
-        Markup("{}: {}").format(
-            "until steady state" if math.isinf(each.start) else f"at time {each.start:.6g}",
-            _changes(each.changes),
-        )
-        for each in experiment.periods
-    )
-    return _joined(steps, len(experiment.periods), _MOST_PERIODS, "<br>")
+    """A change that is repeated, such as a dose, takes one line."""
+    first, *later = experiment.periods
+    repeats = [[*group] for _, group in groupby(later, lambda each: each.changes)]
+    groups = [[first], *repeats]
+    steps = (Markup("{}: {}").format(_when(group), _changes(group[0].changes)) for group in groups)
+    return _joined(steps, len(groups), _MOST_PERIODS, "<br>")
+
+
+def _when(periods: list[Period]) -> str:
+    if math.isinf(periods[0].start):
+        return "until steady state"
+    times = [f"{each.start:.6g}" for each in periods]
+    if len(times) > _MOST_TIMES:
+        return f"at {len(times):,} times, {times[0]}, {times[1]}, … {times[-1]}"
+    return f"at time{'s' * (len(times) > 1)} {', '.join(times)}"
