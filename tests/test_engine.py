@@ -229,7 +229,10 @@ EVENTFUL = """
       u: 1
     observables: {o: {formula: x + y + z, noise: normal(s)}}
     experiments:
-      a: {equilibrate: true, set: {u: 0.3, z: 1}, schedule: [{at: 1.5, every: 2, count: 3, add: {y: p*x/10}, measured: after}]}
+      a:
+        equilibrate: true
+        set: {u: 0.3, z: 1}
+        schedule: [{at: 1.5, every: 2, count: 3, add: {y: p*x/10}, measured: after}]
       b: {equilibrate: true, set: {u: 0.5*p, z: k}}
       c: {set: {x: p}}
     data: data.csv
