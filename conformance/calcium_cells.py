@@ -22,9 +22,9 @@ MOST_ERROR = 0.5  # of the distance between a trace and its mean
 PARAMETERS = {
     # Ca cannot exceed c0, and these traces rise tenfold: under normal(2, 1), the best fit to most is a flat line.
     "c0": {"prior": "lognormal(3.5, 1.5)", "value": 30},
-    # These two can be swapped without changing the likelihood, so the bounds keep one of two equal fits.
+    # Any of these four rates can carry the slow decay, each in a mode of its own. The bounds leave it to Katp.
     "Katp": {"bounds": [0, 0.05]},
-    "KoffPLC": {"bounds": [0.05, "inf"]},
+    **{name: {"bounds": [0.05, "inf"]} for name in ("KoffPLC", "KoffIP3", "a")},
 }
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -99,6 +100,14 @@ def test_a_cell_unlike_the_others_gets_the_specs_prior(write, monkeypatch):
     )
     assert outcome.state.cells[2].prior.variance[0] == pytest.approx(4, rel=0.01)
     assert "1 cell (odd) unlike" in outcome.choices["priors"]
+
+
+def test_a_cell_with_two_modes_is_skipped_early_and_says_where_they_are(write):
+    spec = line(write, {"a": 9 * TIMES}, LINE.replace("x: slope", "x: slope^2"))
+    (cell,) = do("cell_chain", spec, **QUICK | {"starts": 5}).fields["cells"].values()
+    assert cell["skipped"] and cell["tries"] == 2
+    ends = re.search(r"separate modes, near (\S+) and (\S+)\. ", cell["faults"][0]).groups()
+    assert [*map(float, ends)] == pytest.approx([-3, 3], abs=0.05)
 
 
 def test_a_cell_that_the_prior_rules_out_is_named(write):

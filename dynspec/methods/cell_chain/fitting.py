@@ -91,8 +91,8 @@ def _sample(
             record["faults"] = [str(error)]
             continue
         record["evaluations"] += sampling.evaluations
-        if _accepted(sampling, options) is not None:
-            break
+        if _accepted(sampling, options) is not None or (attempt and sampling.convergence.is_split):
+            break  # more draws do not join modes
         known = [np.median(chain, axis=0) for chain in sampling.draws.values]
         adaptation = None if sampling.convergence.is_split else sampling.adaptation
         smaller_steps = max(min(1 - (1 - settings.acceptance) / 4, _HIGHEST_ACCEPTANCE), settings.acceptance)
@@ -126,7 +126,15 @@ def _diverges(sampling: Sampling) -> bool:
 def _faults(sampling: Sampling, options: CellChainOptions) -> Iterator[str]:
     found = sampling.convergence
     if not found.rhat.max() <= options.max_rhat:
-        yield f"R-hat of {found.names[int(found.rhat.argmax())]} is {found.rhat.max():.3f}"
+        worst = int(found.rhat.argmax())
+        fault = f"R-hat of {found.names[worst]} is {found.rhat.max():.3f}"
+        if found.is_split:
+            medians = np.median(sampling.draws.values[..., worst], axis=1)
+            fault += (
+                f": the chains stay in separate modes, near {medians.min():.3g} and {medians.max():.3g}. "
+                "Bounds can choose one"
+            )
+        yield fault
     if not found.smallest_ess >= options.min_ess:
         yield f"the smallest ESS is {found.smallest_ess:.0f}"
     if _diverges(sampling):
