@@ -6,7 +6,9 @@ import sympy
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from petab.v1.math import sympify_petab
+from sbml_text import assigned, parameter, sbml
 
+import dynspec
 from dynspec.formats.export.formulas import DYNSPEC, PETAB, Printer, number_text
 from dynspec.formats.export.names import Names
 from dynspec.formats.export.sbml import sbml_text
@@ -100,3 +102,10 @@ def test_new_names_are_valid_and_distinct(names):
     assert len(set(every)) == len(every)
     assert all(each.isascii() and each.isidentifier() and each != "time" for each in every)
     assert ids.get("alpha", "alpha") == "alpha"
+
+
+@pytest.mark.parametrize("to", ["sbml", "dynspec"])
+def test_a_constant_that_is_not_real_is_exported_as_undefined(write, tmp_path, to):
+    problem = dynspec.load(write(sbml(parameter("y"), assigned("y", "ln(-2)")), "model.xml"))
+    back = dynspec.load(problem.export(to, tmp_path / "export").path)
+    assert math.isnan(back.simulate([0], ["y"]).y[0])

@@ -72,6 +72,12 @@ def test_pre_equilibration_and_steady_state(tmp_path, version):
     assert result.gradient == close([0.683940**2 + 0.5**2])  # x is proportional to p = 1
 
 
+def test_a_row_that_repeats_a_heading_is_not_the_header(tmp_path):
+    conditions = "conditionId|conditionName\nplain|control\nother|Condition ID"
+    path = save(tmp_path, 1, conditions=conditions, measurements=f"{V1_PAIRS}\ny||plain|1|0")
+    assert evaluate(path).simulated == close([1 - math.exp(-1)])
+
+
 def test_v1_blank_resets_a_parameter_but_keeps_a_state(tmp_path):
     conditions = "conditionId|u|x\nbefore|4|7\nduring|NaN|"
     path = save(tmp_path, 1, conditions=conditions, measurements=f"{V1_PAIRS}\ny|before|during|1|0")

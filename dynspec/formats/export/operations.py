@@ -44,7 +44,7 @@ def operations(formula: Expr) -> Term:
     if formula.is_Mul or (formula.is_Pow and _is_negative(formula.exp)) or _is_fraction(formula):
         return _product(formula)
     if formula.is_Atom:
-        value = float("nan") if formula is sympy.zoo else float(formula)
+        value = float(formula) if formula.is_extended_real else float("nan")
         return _operation("negate", -value) if value < 0 else value
     if formula.is_Pow:
         return _power(formula.base, formula.exp)

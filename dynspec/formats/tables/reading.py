@@ -57,7 +57,8 @@ class Layout:
         found = [each for each in found if not _is_comment(rows[each[0]][1])] or found[-1:]
         found = [each for each in found if self.is_held_by(rows[each[0]][1])] or found
         for (index, columns), (later, others) in itertools.pairwise(found):
-            if len(columns) > len(others) or not _is_note(rows[index : later + 1], columns):
+            may_head_ids = self.declares_ids and sum(map(bool, rows[index][1])) > 1
+            if may_head_ids or len(columns) > len(others) or not _is_note(rows[index : later + 1], columns):
                 return index
         return found[-1][0] if found else None
 
