@@ -9,7 +9,13 @@ import numpy as np
 import symengine as se
 from symengine.lib import symengine_wrapper
 
-from dynspec.problem.expressions import GLUE, LARGEST_EXACT_EXPONENT, LARGEST_EXACT_RESULT, needs_glue
+from dynspec.problem.expressions import (
+    GLUE,
+    LARGEST_EXACT_EXPONENT,
+    LARGEST_EXACT_RESULT,
+    LARGEST_SHARED_EXPONENT,
+    needs_glue,
+)
 
 Node = Any  # a SymEngine expression
 
@@ -50,7 +56,8 @@ def _is_real(node: Node) -> bool:
 def power(base: Node, exponent: Node) -> Node:
     if base.is_Mul and _is_real(exponent) and _is_real(base.args[0]):
         base += GLUE if needs_glue(float(rounded(base.args[0])), float(rounded(exponent))) else 0
-    if _is_within(exponent, LARGEST_EXACT_EXPONENT) and not (base == 0 and exponent < 0):
+    largest = LARGEST_SHARED_EXPONENT if base.is_Mul and exponent.is_Integer else LARGEST_EXACT_EXPONENT
+    if _is_within(exponent, largest) and not (base == 0 and exponent < 0):
         return rounded(se.Pow(rounded(base), exponent))
     exponent = _double(exponent) if exponent.is_Rational else exponent
     if isinstance(exponent, se.RealDouble) and _is_real(base):

@@ -27,6 +27,8 @@ _LARGEST_EXACT = 10**9
 LARGEST_EXACT_RESULT = 1 << 53
 LARGEST_EXACT_EXPONENT = 64
 _MOST_COMBINED = 100  # at once: the digits of a sum of fractions grow with each term
+# A product is raised factor by factor to an exact exponent, and (x/K)^60 is then 0 * inf for micromolar values.
+LARGEST_SHARED_EXPONENT = 12
 _MOST_DECADES = 150  # half of a double's range
 # Added to a product, it keeps SymPy and SymEngine from raising each factor on its own. It changes no square or
 # higher power, since those of any number that it would alter are out of range.
@@ -137,6 +139,8 @@ def needs_glue(coefficient: float, exponent: float) -> bool:
 def _raised(base: Expr, exponent: Expr) -> Expr:
     if base.is_Mul and base.args[0].is_Number and exponent.is_number and exponent.is_real:
         base += GLUE if not base.is_number and needs_glue(float(base.args[0]), float(exponent)) else 0
+    if base.is_Mul and exponent.is_Integer and abs(exponent.p) > LARGEST_SHARED_EXPONENT:
+        exponent = sympy.Float(exponent)
     if exponent.is_Rational and not _is_long(exponent, LARGEST_EXACT_EXPONENT):
         return rounded(sympy.Pow(base, exponent))
     if base.is_Number and exponent.is_Number:
