@@ -27,7 +27,7 @@ SUITES = {
     "manual": [],
     "installation": [],
 }
-# conformance.calcium_cells takes hours, and runs only when it is named.
+# conformance.calcium_cells takes over half an hour, and runs only when it is named.
 
 
 def main() -> int:

@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=../schemas/dynspec.schema.json
 #
 # The calcium model with all 16 parameters free, under the priors of Wu's thesis (chapter 2, the reduced model).
-# A cell takes about a CPU-minute. For traces of your own, change `data` and `expression`.
+# A cell takes about half a CPU-minute. For traces of your own, change `data` and `expression`, and see the limits
+# in docs/cell-chain.md: real traces may need a wider prior of c0, and bounds that choose one mode.
 dynspec: 1
 extends: calcium.yaml
 name: calcium_thesis

@@ -38,7 +38,7 @@ def _address(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), _VECTOR.as_pointer())
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def broadcast(builder: Any, value: Any) -> Any:
     if value.type == _VECTOR:
         return value
     first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
@@ -63,7 +63,7 @@ def store(_: Any, pointer: Any, index: Any, value: Any) -> Any:
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
     """One number in every lane."""
-    return _LANES(types.float64), lambda c, builder, s, a: _spread(builder, a[0])
+    return _LANES(types.float64), lambda c, builder, s, a: broadcast(builder, a[0])
 
 
 @intrinsic
@@ -112,7 +112,7 @@ largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered("
 
 def _define_arithmetic(instruction: str, *operators: Any) -> None:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = [_spread(builder, argument) for argument in arguments]
+        operands = [broadcast(builder, argument) for argument in arguments]
         return getattr(builder, instruction)(*operands, flags=["contract"])
 
     def typer(left: Any, right: Any) -> Any:

@@ -18,7 +18,7 @@ from numba.core.registry import cpu_target
 
 from dynspec.engines.field import vectors
 from dynspec.engines.field.vectors import FUSED, VECTOR, constant
-from dynspec.engines.lanes import WIDTH
+from dynspec.engines.lanes import WIDTH, broadcast
 from dynspec.engines.symbolic import CLOCK, Differentiator, Node, choose, variable
 from dynspec.problem.fields import laplacian
 
@@ -111,7 +111,7 @@ class _Loop:
         self.after.ret_void()
 
     def number(self, index: int) -> Any:
-        return vectors.spread(self.before, self.before.load(self.before.gep(self._numbers, [_WORD(index)])))
+        return broadcast(self.before, self.before.load(self.before.gep(self._numbers, [_WORD(index)])))
 
     def address(self, place: int, plane: int, shift: Any = None) -> Any:
         start = self.before.add(self._places[place], self.before.mul(self._places[PLANE], _WORD(plane)))

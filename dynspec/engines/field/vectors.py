@@ -23,11 +23,6 @@ def constant(value: float) -> Any:
     return VECTOR([float(value)] * WIDTH)
 
 
-def spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
-
-
 def intrinsic(builder: Any, name: str, value: Any) -> Any:
     kind = ir.FunctionType(VECTOR, [VECTOR])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")

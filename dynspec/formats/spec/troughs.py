@@ -7,14 +7,14 @@ from dynspec.problem import Period, Problem
 from dynspec.problem.errors import listing
 from dynspec.problem.grouping import rows_by
 
-_MOMENT = 1e-12  # relative to the time: far above what engines count as one instant, and below any tolerance
+MOMENT = 1e-12  # relative to the time: far above what engines count as one instant, and below any tolerance
 Dose = tuple[str, int, list[float]]  # an experiment, a position in its schedule, and the times
 
 
 def after_samples(periods: list[Period], instants: set[float]) -> list[Period]:
     """All that changes at these instants does so a moment later, in the same order."""
     return [
-        replace(each, start=each.start + _MOMENT * (abs(each.start) or 1.0))
+        replace(each, start=each.start + MOMENT * (abs(each.start) or 1.0))
         if each.start in instants
         else each
         for each in periods

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from dynspec.formats.export.latex import equations
 from dynspec.formats.export.latex_math import formula
+from dynspec.formats.spec.troughs import MOMENT
 from dynspec.methods.shared.wording import counted
 from dynspec.problem import Event, Experiment, Expr, Observable, Parameter, Period, Problem
 from dynspec.problem.expressions import symbol
@@ -146,7 +147,7 @@ def _protocol(experiment: Experiment) -> Markup:
 def _when(periods: list[Period]) -> str:
     if math.isinf(periods[0].start):
         return "until steady state"
-    times = [f"{each.start:.6g}" for each in periods]
+    times = ["just after 0" if each.start == MOMENT else f"{each.start:.6g}" for each in periods]
     if len(times) > _MOST_TIMES:
         return f"at {len(times):,} times, {times[0]}, {times[1]}, … {times[-1]}"
     return f"at time{'s' * (len(times) > 1)} {', '.join(times)}"
