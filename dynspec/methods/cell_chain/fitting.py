@@ -81,12 +81,11 @@ def _sample(
     known, adaptation, sampling = [] if legacy.start is None else [legacy.start], legacy.adaptation, None
     count = len(posterior.names) ** 2 // 4 if options.starts is None else options.starts
     count *= 1 if known else _UNGUIDED
-    for attempt in range(options.tries):
-        is_inherited = adaptation is not None and not attempt
+    for _ in range(options.tries):
         record["tries"] += 1
         try:
             starts = [*known, *_prior_points(posterior, count, generator)]
-            sampling = sample(posterior, starts, settings, Serial(generator), adaptation, is_inherited)
+            sampling = sample(posterior, starts, settings, Serial(generator), adaptation)
         except (RuntimeError, np.linalg.LinAlgError) as error:  # ours, or the sampler's
             record["faults"] = [str(error)]
             continue

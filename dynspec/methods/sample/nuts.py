@@ -39,14 +39,9 @@ def nuts(
     warmup: int,
     acceptance: float,
     max_depth: int,
-    keeps_axes: bool = False,
 ) -> Chain:
-    """`first` is a z at which the model can be solved. A higher `acceptance` gives smaller steps.
-
-    With `keeps_axes`, the warm-up only rescales the whitening's axes, to the variances of its draws. If those axes
-    are good, that mixes better than a metric from gradients, which is too narrow along a curved ridge.
-    """
-    nutpie, low_rank, diagonal = _nutpie()
+    """`first` is a z at which the model can be solved. A higher `acceptance` gives smaller steps."""
+    nutpie, low_rank = _nutpie()
     function = LogDensity(posterior, whitening)
     sampler = nutpie.sample(
         _model(function, whitening.to_y(first)),
@@ -60,7 +55,7 @@ def nuts(
         progress_bar=False,
         return_raw_trace=True,  # making ArviZ's objects would take longer than a small model's chain
         blocking=False,  # or Ctrl-C would return part of a chain as if it were whole
-        **(diagonal if keeps_axes else low_rank),
+        **low_rank,
     )
     try:
         (records,), (table,) = sampler.wait().get_arrow_trace()
@@ -80,13 +75,13 @@ def nuts(
 
 
 @cache
-def _nutpie() -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    """The package, and how its version is asked for a mass matrix that follows correlations, or a diagonal one."""
+def _nutpie() -> tuple[Any, dict[str, Any]]:
+    """The package, and how its version is asked for a mass matrix that follows correlations."""
     with postponed("arviz", InferenceData=object):  # nutpie needs it only for results that we do not ask for
         import nutpie
     if "adaptation" in inspect.signature(nutpie.sample).parameters:
-        return nutpie, {"adaptation": "low_rank"}, {"adaptation": "draw_diag"}
-    return nutpie, {"low_rank_modified_mass_matrix": True}, {"use_grad_based_mass_matrix": False}
+        return nutpie, {"adaptation": "low_rank"}
+    return nutpie, {"low_rank_modified_mass_matrix": True}
 
 
 def _model(function: LogDensity, first: Floats) -> Any:

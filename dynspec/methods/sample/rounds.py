@@ -42,7 +42,6 @@ class Round:
     whitenings: Sequence[Whitening]  # by chain
     firsts: Sequence[Floats] = ()  # by chain; without them, each starts around its whitening's centre
     continues: bool = False  # whether the draws add to those before
-    keeps_axes: bool = False  # of the whitenings, in the warm-up of NUTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +61,18 @@ def sample(
     options: SampleOptions,
     executor: Executor,
     adaptation: Whitening | None = None,
-    keeps_axes: bool = False,
 ) -> Sampling:
     """The chains begin at the modes uphill of `starts`, which are in natural units. Raises `SolveError`.
 
     An earlier `adaptation` takes the place of the modes' own curvature, which allows a shorter warm-up.
-    `keeps_axes` is for one that can be trusted: see `nuts`.
     """
     began, count, modes = time.time(), options.chains, find_modes(posterior, starts)
     homes = [modes[chain % len(modes)].whitening for chain in range(count)]
     homes = [replace(adaptation, centre=each.centre) if adaptation else each for each in homes]
     sampler = "nuts" if options.sampler == "auto" else options.sampler
-    tuning = (options.draws, options.warmup, options.acceptance, homes)
-    rounds = [Round(posterior, options, modes, sampler, *tuning, keeps_axes=keeps_axes)]
+    rounds = [
+        Round(posterior, options, modes, sampler, options.draws, options.warmup, options.acceptance, homes)
+    ]
     chains: list[Chain] = []
     evaluations = 0
     while True:
@@ -102,8 +100,7 @@ def run_chain(plan: Round, unit: int, generator: np.random.Generator) -> UnitRes
     start = (posterior, whitening, first, generator)
     lengths: dict[str, Any] = {"draws": plan.draws, "warmup": plan.warmup}
     if plan.sampler == "nuts":
-        lengths |= {"max_depth": options.max_depth}
-        return vars(nuts(*start, **lengths, acceptance=plan.acceptance, keeps_axes=plan.keeps_axes))
+        return vars(nuts(*start, **lengths, acceptance=plan.acceptance, max_depth=options.max_depth))
     from dynspec.methods.sample.metropolis import metropolis
 
     temperatures = options.temperatures if plan.sampler == "parallel-tempering" else 1
