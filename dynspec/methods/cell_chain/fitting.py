@@ -81,7 +81,7 @@ def _sample(
     known, adaptation, sampling = [] if legacy.start is None else [legacy.start], legacy.adaptation, None
     count = len(posterior.names) ** 2 // 4 if options.starts is None else options.starts
     count *= 1 if known else _UNGUIDED
-    for _ in range(options.tries):
+    for attempt in range(options.tries):
         record["tries"] += 1
         try:
             starts = [*known, *_prior_points(posterior, count, generator)]
